@@ -1,0 +1,19 @@
+\echo Use "CREATE EXTENSION batchx" to load this file. \quit
+
+-- Tables and internals live in schema batchx, whoever installs the extension
+-- wherever.  Its owner could replace them, so that must be a superuser.
+DO $$
+BEGIN
+	IF NOT EXISTS (SELECT FROM pg_catalog.pg_namespace WHERE nspname = 'batchx') THEN
+		CREATE SCHEMA batchx;
+	ELSIF NOT (SELECT r.rolsuper
+			   FROM pg_catalog.pg_namespace n JOIN pg_catalog.pg_roles r ON r.oid = n.nspowner
+			   WHERE n.nspname = 'batchx') THEN
+		RAISE EXCEPTION 'schema "batchx" is not owned by a superuser'
+			USING ERRCODE = 'insufficient_privilege',
+				  HINT = 'Rename that schema, or give it to a superuser.';
+	END IF;
+END
+$$;
+
+GRANT USAGE ON SCHEMA batchx TO PUBLIC;
