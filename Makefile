@@ -2,27 +2,57 @@ EXTENSION = batchx
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" batchx.control)
 PGFILEDESC = "batchx - restartable batch jobs"
 
+PG_CONFIG ?= pg_config
+PGXS := $(shell $(PG_CONFIG) --pgxs 2>/dev/null)
+
+# Each server and set of flags has its own objects, so they never get mixed.
+BUILD := .build/$(firstword $(shell \
+	{ $(PG_CONFIG) --version --pgxs; echo '$(COPT)'; } 2>/dev/null | cksum))
+
 MODULE_big = batchx
 SOURCES := $(filter-out src/console/%,$(wildcard src/*.c src/*/*.c src/*/*/*.c))
-OBJS = $(SOURCES:.c=.o)
+OBJS = $(SOURCES:%.c=$(BUILD)/%.o)
 DATA_built = batchx--$(EXTVERSION).sql
 
 PG_CPPFLAGS = -Isrc -DBX_VERSION='"$(EXTVERSION)"'
-PG_CFLAGS = -MMD -MP
 SHLIB_LINK = -lcurl -lz
-EXTRA_CLEAN = $(OBJS:.o=.d)
 
 REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
-REGRESS_OPTS = --load-extension=batchx
+REGRESS_OPTS = --load-extension=batchx --encoding=UTF8 --no-locale
+ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
+ISOLATION_OPTS = $(REGRESS_OPTS) --inputdir=test
+TAP_TESTS = 1
+
+EXTRA_CLEAN = $(wildcard .build/[0-9]*) .build/linked
 
 # Nothing here is worth inlining into a query, so build no bitcode.
 override with_llvm = no
 
-PG_CONFIG ?= pg_config
-PGXS := $(shell $(PG_CONFIG) --pgxs)
+ifneq ($(wildcard $(PGXS)),)
 include $(PGXS)
+include test/scripts/conda.mk
+else
+all install installcheck:
+	$(error PostgreSQL's server headers were not found.  Run "make setup", or set PG_CONFIG)
+endif
 
-$(DATA_built): $(sort $(wildcard sql/install/*.sql))
-	cat $^ > $@
+$(BUILD)/%.o: %.c batchx.control
+	@mkdir -p $(@D)
+	$(COMPILE.c) -MMD -MP -o $@ $<
+
+# The library is linked again whenever it would be made of other objects.
+$(shlib): .build/linked
+.build/linked: FORCE
+	@mkdir -p $(@D)
+	@echo '$(OBJS)' | cmp -s - $@ || echo '$(OBJS)' > $@
+
+$(DATA_built): $(sort $(wildcard sql/install/*.sql)) sql/install
+	cat $(filter %.sql,$^) > $@
+
+.PHONY: FORCE
+FORCE:
 
 -include $(OBJS:.o=.d)
+-include src/console/console.mk
+-include test/fuzz/fuzz.mk
+include test/scripts/targets.mk
