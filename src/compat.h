@@ -1,0 +1,30 @@
+/*
+ * compat.h
+ *		Give older servers the newest signatures.
+ *
+ * This is the only place that tests PG_VERSION_NUM.
+ */
+#ifndef BX_COMPAT_H
+#define BX_COMPAT_H
+
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
+
+/* The JSON parser's callbacks return a result from 16, and its lexer changed in 17. */
+#if PG_VERSION_NUM >= 160000
+#define BxJsonResult JsonParseErrorType
+#define BX_JSON_CONTINUE return JSON_SUCCESS
+#else
+#define BxJsonResult void
+#define BX_JSON_CONTINUE return
+#endif
+#if PG_VERSION_NUM >= 170000
+#define bx_json_lexer(json, len)                                                                   \
+	makeJsonLexContextCstringLen(NULL, json, len, GetDatabaseEncoding(), true)
+#else
+#define bx_json_lexer(json, len)                                                                   \
+	makeJsonLexContextCstringLen(unconstify(char *, json), len, GetDatabaseEncoding(), true)
+#endif
+
+#endif
