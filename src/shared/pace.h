@@ -1,0 +1,23 @@
+/*
+ * pace.h
+ *		Keep to a rate over all workers.
+ */
+#ifndef BX_PACE_H
+#define BX_PACE_H
+
+#include "datatype/timestamp.h"
+
+/* The pace of a step's items.  A reader or writer keeps its own under its part number. */
+#define BX_PACE_ITEMS (-1)
+
+/*
+ * Asks to do "count" things, at "rate" a second.  Returns 0 if they may be
+ * done now, and charges for them.  Otherwise returns when to ask again.  Idle
+ * time earns at most "slack" microseconds of credit.
+ */
+extern TimestampTz bx_pace_take(int64 step_id, int part, double rate, double count, int64 slack);
+
+/* Gives back what was charged for and not done; a negative count charges more. */
+extern void bx_pace_refund(int64 step_id, int part, double count);
+
+#endif
