@@ -8,8 +8,8 @@ package BatchX;
 use strict;
 use warnings FATAL => 'all';
 
-use Carp     qw(croak);
-use Cwd      qw(abs_path);
+use Carp qw(croak);
+use Cwd qw(abs_path);
 use Exporter qw(import);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
@@ -35,7 +35,8 @@ sub new_node
 
 	$node->init(%{ $options{init} // {} });
 	$node->append_conf(
-		'postgresql.conf', join "\n",
+		'postgresql.conf',
+		join "\n",
 		'restart_after_crash = on',
 		'shared_buffers = 32MB',
 		'max_connections = 40',

@@ -11,8 +11,8 @@ use strict;
 use warnings FATAL => 'all';
 
 use File::Basename qw(fileparse);
-use File::Temp     qw(tempdir);
-use Getopt::Long   qw(GetOptions);
+use File::Temp qw(tempdir);
+use Getopt::Long qw(GetOptions);
 use TAP::Harness;
 
 my %count = (passed => 0, failed => 0, skipped => 0);
@@ -62,11 +62,10 @@ sub run_regress
 	my $output = "tmp_check/$kind";
 	my @command = (
 		$program, '--bindir=',
-		'--temp-instance=' . tempdir(CLEANUP => 1) . '/instance',
-		'--load-extension=batchx', '--encoding=UTF8',
-		'--no-locale', "--inputdir=$input",
-		"--outputdir=$output", '--dbname=contrib_regression',
-		@names);
+		'--temp-instance=' . tempdir(CLEANUP => 1) . '/instance', '--load-extension=batchx',
+		'--encoding=UTF8', '--no-locale',
+		"--inputdir=$input", "--outputdir=$output",
+		'--dbname=contrib_regression', @names);
 
 	# pg_regress gives up at a test that has no expected output yet.
 	for my $expected (grep { !-e } map { "$input/expected/$_.out" } @names)
