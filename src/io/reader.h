@@ -67,10 +67,12 @@ typedef struct BxReaderRoutine
 	void (*settle)(BxReader *reader, const BxChunk *chunk);
 
 	/*
-	 * Optional.  Raises an error if the source no longer fits a position.  It
-	 * is called by batch_restart, with no reader made, and runs no user's SQL.
+	 * Optional.  For batch_restart, with no reader made and no worker at work:
+	 * "split" has the position that each partition has reached.  It raises an
+	 * error if the source no longer fits them, and may replace them and
+	 * "shared".  It runs as the job's owner, and runs none of the job's SQL.
 	 */
-	void (*check_resume)(BxScope *scope, Jsonb *spec, Jsonb *shared, Jsonb *position);
+	void (*resume)(BxScope *scope, Jsonb *spec, BxSplit *split);
 } BxReaderRoutine;
 
 struct BxReader
@@ -80,7 +82,7 @@ struct BxReader
 	int part;
 
 	TupleDesc desc;					   /* the items' columns; NULL while unknown */
-	const struct BxTextRules *rules;   /* how its text spells dates and numbers, or NULL */
+	const struct BxSpelling *spelling; /* how its text spells dates and numbers, or NULL */
 	List *relations;				   /* the tables that each chunk reads anew, by OID */
 	bool can_lock_rows;				   /* it obeys BxChunk.lock_rows */
 	bool consumes;					   /* reading takes items out of the source */
