@@ -27,4 +27,13 @@
 	makeJsonLexContextCstringLen(unconstify(char *, json), len, GetDatabaseEncoding(), true)
 #endif
 
+/* One function checks privileges on most kinds of object from 16. */
+#if PG_VERSION_NUM >= 160000
+#define bx_server_aclcheck(...) object_aclcheck(ForeignServerRelationId, __VA_ARGS__)
+#define bx_wrapper_aclcheck(...) object_aclcheck(ForeignDataWrapperRelationId, __VA_ARGS__)
+#else
+#define bx_server_aclcheck pg_foreign_server_aclcheck
+#define bx_wrapper_aclcheck pg_foreign_data_wrapper_aclcheck
+#endif
+
 #endif
