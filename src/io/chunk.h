@@ -10,19 +10,11 @@
 
 #include "datatype/timestamp.h"
 
+#include "catalog/journal.h"
 #include "query/items.h"
 
 /* A reader closes a chunk at about this size. */
 #define BX_CHUNK_BYTES ((Size) 16 * 1024 * 1024)
-
-typedef struct BxReject
-{
-	int item;		   /* its number in the chunk, or -1 if it never became an item */
-	const char *phase; /* "read", "process" or "write" */
-	const char *location;
-	Jsonb *content;
-	ErrorData *error;
-} BxReject;
 
 typedef struct BxChunk
 {

@@ -20,4 +20,7 @@ extern TimestampTz bx_pace_take(int64 step_id, int part, double rate, double cou
 /* Gives back what was charged for and not done; a negative count charges more. */
 extern void bx_pace_refund(int64 step_id, int part, double count);
 
+/* Forgets what is owed under a step id, which an earlier extension or database may have used. */
+extern void bx_pace_forget(int64 step_id);
+
 #endif

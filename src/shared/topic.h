@@ -36,4 +36,17 @@ extern bool bx_topic_wait(BxTopic topic, uint32 version, TimestampTz until);
 /* Wakes the topic's waiters now.  Most callers want bx_wake_topic(). */
 extern void bx_topic_signal(BxTopic topic);
 
+/*
+ * A unit can wait for a topic without a worker.  It stays due in the tables,
+ * and claims pass over it while it is parked here under its epoch.  Parking
+ * returns false if there is no room.
+ */
+extern bool bx_topic_park(BxTopic topic, uint32 version, int64 epoch, TimestampTz until);
+
+/* The epochs parked for this worker's role, as a bigint[].  Lowers "until" to the first end. */
+extern Datum bx_topic_parked(TimestampTz *until);
+
+/* Signals every topic. */
+extern void bx_topic_signal_all(void);
+
 #endif

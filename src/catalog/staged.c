@@ -1,0 +1,81 @@
+/*
+ * staged.c
+ *		What a reader or writer keeps for as long as its step is unfinished.
+ */
+#include "postgres.h"
+
+#include "catalog/sql.h"
+#include "catalog/staged.h"
+#include "shared/wake.h"
+
+#define SHELF(shelf) BX_INT((shelf)->step_id), BX_INT((shelf)->part), BX_INT((shelf)->partition)
+
+static void
+put(const BxShelf *shelf, int64 seq, const bytea *data, const char *path, bool precious)
+{
+	bx_sql("INSERT INTO batchx.staged (step_id, part, partition, seq, data, file, precious)"
+		   " VALUES ($1, $2, $3, $4, $5, $6, $7)"
+		   " ON CONFLICT (step_id, part, partition, seq)"
+		   " DO UPDATE SET data = $5, file = $6, precious = $7",
+		   SHELF(shelf), BX_INT(seq), BX_BYTES(data), BX_TEXT(path), BX_BOOL(precious));
+}
+
+void
+bx_staged_put(const BxShelf *shelf, int64 seq, const bytea *data, bool precious)
+{
+	put(shelf, seq, data, NULL, precious);
+}
+
+void
+bx_staged_put_file(const BxShelf *shelf, int64 seq, const char *path, bool precious)
+{
+	put(shelf, seq, NULL, path, precious);
+}
+
+List *
+bx_staged_get(const BxShelf *shelf, int64 first, int limit)
+{
+	BxRows *rows = bx_sql("SELECT seq, data FROM batchx.staged"
+						  " WHERE step_id = $1 AND part = $2 AND partition = $3 AND seq >= $4"
+						  " ORDER BY seq LIMIT $5",
+						  SHELF(shelf), BX_INT(first), BX_INT(limit));
+	List *entries = NIL;
+
+	for (int i = 0; i < rows->count; i++)
+	{
+		BxStaged *entry = palloc(sizeof(BxStaged));
+
+		entry->seq = bx_rows_int(rows, i, 0);
+		entry->data = bx_rows_bytes(rows, i, 1);
+		entries = lappend(entries, entry);
+	}
+	return entries;
+}
+
+void
+bx_staged_delete(const BxShelf *shelf, int64 first, int64 last)
+{
+	bx_sql("DELETE FROM batchx.staged"
+		   " WHERE step_id = $1 AND part = $2 AND partition = $3 AND seq BETWEEN $4 AND $5",
+		   SHELF(shelf), BX_INT(first), BX_INT(last));
+}
+
+bool
+bx_staged_is_precious(int64 step_id)
+{
+	return bx_sql("SELECT FROM batchx.staged WHERE step_id = $1 AND precious LIMIT 1",
+				  BX_INT(step_id))
+			   ->count > 0;
+}
+
+void
+bx_staged_free(int64 step_id)
+{
+	BxRows *files = bx_sql("WITH freed AS (DELETE FROM batchx.staged WHERE step_id = $1"
+						   "  RETURNING file)"
+						   " SELECT file FROM freed WHERE file IS NOT NULL",
+						   BX_INT(step_id));
+
+	for (int i = 0; i < files->count; i++)
+		bx_wake_unlink(bx_rows_text(files, i, 0));
+}

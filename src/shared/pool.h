@@ -1,0 +1,105 @@
+/*
+ * pool.h
+ *		The worker processes, and the demand for them.
+ *
+ * A worker serves one database and one role.  Demand says when such a pair
+ * may next have work that nobody has claimed; without a role, it asks for a
+ * scout.  A worker takes the demand away before it looks at the tables and
+ * puts back what it leaves, so work that commits meanwhile is never missed.
+ */
+#ifndef BX_POOL_H
+#define BX_POOL_H
+
+#include "datatype/timestamp.h"
+#include "storage/latch.h"
+#include "storage/lwlock.h"
+
+#define BX_MAX_SLOTS 64
+#define BX_MAX_DEMANDS 256
+#define BX_WAITING_BYTES 128
+
+typedef enum BxSlotState
+{
+	BX_SLOT_FREE,
+	BX_SLOT_STARTING, /* asked of the postmaster, and not yet connected */
+	BX_SLOT_LOOKING,  /* about to take its demand */
+	BX_SLOT_BUSY,
+	BX_SLOT_IDLE,
+	BX_SLOT_LEAVING, /* on its way out, with nothing left undone */
+} BxSlotState;
+
+typedef struct BxSlot
+{
+	BxSlotState state;
+	Oid database;
+	Oid role;
+	int pid; /* 0 until the process is there */
+	Latch *latch;
+	int64 token; /* random; the high bits of each epoch that it claims a unit with */
+	int failures;
+
+	/* The unit being worked, if any. */
+	int64 epoch;
+	int64 run_id;
+	int64 step_id;
+	volatile bool recalled;
+	char waiting[BX_WAITING_BYTES];
+} BxSlot;
+
+typedef struct BxDemand
+{
+	Oid database; /* InvalidOid in a free entry */
+	Oid role;
+	TimestampTz due;
+	int failures; /* workers in a row that could not connect */
+} BxDemand;
+
+typedef struct BxPool
+{
+	LWLock lock;
+	TimestampTz created_at; /* when the server last started or crashed, or later */
+	int launcher_pid;
+	Latch *launcher_latch;
+	TimestampTz launcher_asked_at;
+	TimestampTz scout_all_at; /* set when a hint had to be dropped; else 0 */
+	bool full;				  /* demand is waiting for a slot */
+	BxSlot slots[BX_MAX_SLOTS];
+	BxDemand demands[BX_MAX_DEMANDS];
+} BxPool;
+
+extern BxPool *bx_pool(void);
+
+/* For any process. */
+extern void bx_pool_demand(Oid database, Oid role, TimestampTz due);
+extern void bx_pool_scout_all(TimestampTz due);
+extern void bx_pool_wake_launcher(void);
+extern void bx_pool_recall(Oid database, int64 run_id, int64 step_id, bool cancel);
+
+/* Whether the worker that claimed with this epoch lives and, if it says so, why it waits. */
+extern bool bx_pool_is_alive(int64 epoch, char **waiting);
+
+/* For the launcher, which holds the lock. */
+extern BxSlot *bx_pool_find(Oid database, Oid role, BxSlotState state);
+extern bool bx_pool_is_served(const BxDemand *demand);
+extern void bx_pool_free(BxSlot *slot);
+
+/* For a worker or a scout, about itself. */
+extern BxSlot *bx_my_slot;
+extern bool bx_pool_attach(int number, int64 token);
+extern void bx_pool_set_state(BxSlotState state);
+extern void bx_pool_take_demand(void);
+extern bool bx_pool_rest(bool leave);
+extern int64 bx_pool_hold(int64 run_id, int64 step_id);
+extern void bx_pool_let_go(void);
+extern void bx_pool_set_waiting(const char *reason);
+
+typedef enum BxContention
+{
+	BX_UNCONTENDED,
+	BX_WANTED_HERE,		 /* other work of this database and role has no worker */
+	BX_WANTED_ELSEWHERE, /* another pair has waited longest for a slot */
+} BxContention;
+
+extern BxContention bx_pool_contention(void);
+
+#endif
