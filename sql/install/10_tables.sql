@@ -32,7 +32,7 @@ CREATE TABLE batchx.job (
 	owner batchx.role NOT NULL,
 	definition_id bigint NOT NULL,
 	comment text,
-	last_success_at timestamptz		-- kept here so that it outlives purges
+	last_success_at timestamptz		-- of the runs that have been purged
 );
 
 -- Kept while it is a job's current one, or an unfinished run uses it.
@@ -76,7 +76,7 @@ CREATE TABLE batchx.run (
 	start_at timestamptz NOT NULL,
 	started_at timestamptz,
 	finished_at timestamptz,
-	step text,						-- the one that it ended at
+	steps int NOT NULL,				-- how many the definition has, for the progress bar
 	sqlstate text,
 	error text
 );
@@ -85,19 +85,22 @@ CREATE INDEX ON batchx.run (job, jsonb_hash(params))
 	WHERE status NOT IN ('completed', 'abandoned');
 CREATE INDEX ON batchx.run (id) WHERE status IN ('queued', 'running', 'stopping');
 CREATE INDEX ON batchx.run (status, finished_at) WHERE finished_at IS NOT NULL;
+CREATE INDEX ON batchx.run (job, finished_at) WHERE status = 'completed';
 CREATE INDEX ON batchx.run (root_id) WHERE parent_step_id IS NOT NULL;
 
 -- One visit of a step.  Until it completes, its counts are the sums over its units.
 CREATE TABLE batchx.step (
 	id bigserial PRIMARY KEY,
 	run_id bigint NOT NULL,
+	seq bigserial,							-- the order in which the flow came by
 	parent_id bigint,
 	name text NOT NULL,
 	kind text NOT NULL,
 	status text NOT NULL,
 	exit_status text,
 	replay boolean NOT NULL DEFAULT false,	-- a restart has yet to come by it
-	passed boolean NOT NULL DEFAULT false,	-- a restart goes on after it, however it ended
+	passed boolean NOT NULL DEFAULT false,	-- and will not take it up, although it failed
+	gated boolean NOT NULL DEFAULT false,	-- its route has stopped the run once
 	child_run_id bigint,
 	token uuid NOT NULL DEFAULT gen_random_uuid(),
 	source jsonb,							-- what the reader's partitions share
@@ -118,7 +121,8 @@ CREATE TABLE batchx.step (
 	sqlstate text,
 	error text
 );
-CREATE INDEX ON batchx.step (run_id, name);
+CREATE INDEX ON batchx.step (run_id, name, seq);
+CREATE INDEX ON batchx.step (run_id, name, seq) WHERE replay;
 CREATE INDEX ON batchx.step (parent_id) WHERE parent_id IS NOT NULL;
 CREATE INDEX ON batchx.step (run_id) WHERE status IN ('queued', 'running');
 
@@ -134,12 +138,13 @@ CREATE TABLE batchx.unit (
 	phase text NOT NULL DEFAULT 'start',
 	due_at timestamptz NOT NULL,
 	waiting text,
+	parked boolean NOT NULL DEFAULT false,	-- it waits for a commit, not for due_at
 	epoch bigint NOT NULL DEFAULT 0,
 	format int NOT NULL DEFAULT 1,	-- of position, state and targets
 	position jsonb,
 	state jsonb,
 	targets jsonb,
-	suspect boolean NOT NULL DEFAULT false,	-- cut off, and its targets not checked since
+	uptime timestamptz,				-- the server start under which the targets were last seen
 	weight float8 NOT NULL DEFAULT 1,
 	done float8,
 	exit_status text,

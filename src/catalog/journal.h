@@ -5,6 +5,7 @@
 #ifndef BX_JOURNAL_H
 #define BX_JOURNAL_H
 
+#include "nodes/pg_list.h"
 #include "utils/jsonb.h"
 
 /* "step" and "detail" may be NULL. */

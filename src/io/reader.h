@@ -22,6 +22,7 @@ typedef struct BxPartition
 {
 	Jsonb *position; /* where it starts, and its bounds */
 	double weight;	 /* its size, in any unit that the partitions share */
+	bool done;		 /* for "resume", which may clear it */
 } BxPartition;
 
 typedef struct BxSplit

@@ -37,6 +37,7 @@ typedef struct BxScope
 	Jsonb *param_values;   /* the same as an object; NULL in BX_MODE_CHECK */
 	int workers;
 	int max_attempts;
+	int interruptions; /* crashes in a row that this partition met without progress */
 	bool skipping; /* bad items may be set aside */
 
 	/* Set before the reader is made. */

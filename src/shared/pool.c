@@ -17,7 +17,7 @@
 #include "shared/shared.h"
 
 #define CLAIM_MASK ((INT64CONST(1) << 20) - 1)
-#define MAX_BACKOFF_DOUBLINGS 8
+#define MAX_BACKOFF_DOUBLINGS 7
 
 BxSlot *bx_my_slot = NULL;
 
@@ -149,31 +149,29 @@ bx_pool_demand(Oid database, Oid role, TimestampTz due)
 }
 
 /*
- * A process that ends unexpectedly may leave work behind.  If it could not
- * even connect, a scout finds out why, and the next one comes later each time.
+ * A process that ends unexpectedly may leave work behind.  If it got nothing
+ * done, a scout finds out why, and the next one comes later each time.
  */
 void
 bx_pool_free(BxSlot *slot)
 {
 	BxSlot ended = *slot;
-	TimestampTz now = GetCurrentTimestamp();
 
 	slot->state = BX_SLOT_FREE;
-	if (ended.state == BX_SLOT_STARTING)
+	if (ended.state != BX_SLOT_LEAVING)
 	{
-		BxDemand *demand = add_demand(ended.database, ended.role, now);
-		int doublings = Min(ended.failures, MAX_BACKOFF_DOUBLINGS);
+		int failures = ended.proven ? 0 : ended.failures + 1;
+		TimestampTz due = TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
+													  50 << Min(failures, MAX_BACKOFF_DOUBLINGS));
+		BxDemand *demand = add_demand(ended.database, ended.role, due);
 
-		if (demand != NULL)
+		if (demand != NULL && failures > 0)
 		{
-			demand->failures = ended.failures + 1;
-			demand->due = TimestampTzPlusMilliseconds(now, 250 << doublings);
+			demand->failures = failures;
+			demand->due = due;
+			(void) add_demand(ended.database, InvalidOid, due);
 		}
-		if (OidIsValid(ended.role))
-			(void) add_demand(ended.database, InvalidOid, now);
 	}
-	else if (ended.state != BX_SLOT_LEAVING && OidIsValid(ended.role))
-		(void) add_demand(ended.database, ended.role, TimestampTzPlusMilliseconds(now, 100));
 	bx_pool_wake_launcher();
 }
 

@@ -10,6 +10,7 @@
 #ifndef BX_POOL_H
 #define BX_POOL_H
 
+#include "access/xlogdefs.h"
 #include "datatype/timestamp.h"
 #include "storage/latch.h"
 #include "storage/lwlock.h"
@@ -37,6 +38,7 @@ typedef struct BxSlot
 	Latch *latch;
 	int64 token; /* random; the high bits of each epoch that it claims a unit with */
 	int failures;
+	bool proven; /* it has got something done */
 
 	/* The unit being worked, if any. */
 	int64 epoch;
@@ -51,7 +53,7 @@ typedef struct BxDemand
 	Oid database; /* InvalidOid in a free entry */
 	Oid role;
 	TimestampTz due;
-	int failures; /* workers in a row that could not connect */
+	int failures; /* workers in a row that ended before they got anything done */
 } BxDemand;
 
 typedef struct BxPool
@@ -63,6 +65,8 @@ typedef struct BxPool
 	TimestampTz launcher_asked_at;
 	TimestampTz scout_all_at; /* set when a hint had to be dropped; else 0 */
 	bool full;				  /* demand is waiting for a slot */
+	XLogRecPtr lag_lsn;		  /* a point in the WAL that standbys are timed against */
+	TimestampTz lag_at;
 	BxSlot slots[BX_MAX_SLOTS];
 	BxDemand demands[BX_MAX_DEMANDS];
 } BxPool;

@@ -10,7 +10,7 @@
 
 bool bx_enabled = true;
 int bx_max_workers = 4;
-int bx_history_minutes = 30 * 24 * 60;
+int bx_history = 30 * 24 * 60 * 60;
 int bx_lock_timeout = 200;
 
 static int *tranche = NULL;

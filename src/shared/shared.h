@@ -21,7 +21,7 @@ extern void bx_shared_init_lock(LWLock *lock);
 
 extern bool bx_enabled;
 extern int bx_max_workers;
-extern int bx_history_minutes;
+extern int bx_history;
 extern int bx_lock_timeout;
 
 #endif
