@@ -36,4 +36,25 @@
 #define bx_wrapper_aclcheck pg_foreign_data_wrapper_aclcheck
 #endif
 
+/* Privileges left the range table in 16, and one function checks all kinds of object. */
+#if PG_VERSION_NUM >= 160000
+#define bx_check_table_privileges(query)                                                           \
+	ExecCheckPermissions((query)->rtable, (query)->rteperminfos, true)
+#define bx_function_aclcheck(oid, role, mode) object_aclcheck(ProcedureRelationId, oid, role, mode)
+#else
+#define bx_check_table_privileges(query) ExecCheckRTPerms((query)->rtable, true)
+#define bx_function_aclcheck(oid, role, mode) pg_proc_aclcheck(oid, role, mode)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define bx_executor_run(desc) ExecutorRun(desc, ForwardScanDirection, 0)
+#define bx_expand_entry(entry, var, names, vars)                                                   \
+	expandRTE(entry, (var)->varno, (var)->varlevelsup, (var)->varreturningtype, -1, false, names,  \
+			  vars)
+#else
+#define bx_executor_run(desc) ExecutorRun(desc, ForwardScanDirection, 0, true)
+#define bx_expand_entry(entry, var, names, vars)                                                   \
+	expandRTE(entry, (var)->varno, (var)->varlevelsup, -1, false, names, vars)
+#endif
+
 #endif

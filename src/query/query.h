@@ -11,6 +11,8 @@
 #include "nodes/params.h"
 #include "nodes/parsenodes.h"
 #include "nodes/plannodes.h"
+#include "tcop/dest.h"
+#include "utils/snapshot.h"
 
 #include "query/items.h"
 
@@ -32,7 +34,8 @@ typedef struct BxQueryEnv
 	TupleDesc item;		   /* the fields of item.name, or NULL */
 	int nargs;			   /* $1 and so on, for SQL that batchx builds around a user's */
 	const Oid *argtypes;
-	BxEffects *effects; /* if not NULL, is added to whenever the statement is planned */
+	BxEffects *effects; /* if not NULL, is added to whenever it is analysed or planned */
+	bool generic;		/* one plan will do for all arguments */
 } BxQueryEnv;
 
 /* What those names stand for in one execution. */
@@ -42,6 +45,9 @@ typedef struct BxQueryInput
 	int row; /* the one of "items" that item.name reads */
 	const Datum *args;
 	const bool *argnulls;
+
+	Snapshot snapshot; /* to read with, or NULL for a new one that sees all earlier writes */
+	Size max_bytes;	   /* if not 0, it stops once the rows added to "out" are this large */
 } BxQueryInput;
 
 typedef struct BxQuery BxQuery;
@@ -61,6 +67,9 @@ extern TupleDesc bx_query_columns(const BxQuery *query);
  * are added to "out".  "input" and "out" may be NULL.
  */
 extern uint64 bx_query_run(BxQuery *query, const BxQueryInput *input, BxItems *out);
+
+/* The same, with the rows sent to "dest". */
+extern uint64 bx_query_send(BxQuery *query, const BxQueryInput *input, DestReceiver *dest);
 
 /* Raises an error unless "sql" is one well-formed statement. */
 extern void bx_query_check_syntax(const char *sql);

@@ -1,0 +1,414 @@
+/*
+ * query.c
+ *		A user's SQL statement, planned once and run once a chunk.
+ *
+ * The plan cache notices when a statement is out of date, but all analysis is
+ * done here, so that its checks and effects are never passed by.  The best way
+ * to join ten items is not the best for 50,000, so each size has its own plan.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "jit/jit.h"
+#include "miscadmin.h"
+#include "rewrite/rewriteHandler.h"
+#include "tcop/tcopprot.h"
+#include "tcop/utility.h"
+#include "utils/memutils.h"
+#include "utils/plancache.h"
+#include "utils/snapmgr.h"
+
+#include "compat.h"
+#include "query/collect.h"
+#include "query/effects.h"
+#include "query/names.h"
+#include "query/steer.h"
+#include "query/syntax.h"
+
+/* A plan serves up to three times the number of items that it was made for. */
+static const int planned_items[] = {10, 100, 1000, 10000, 50000};
+
+typedef struct Variant
+{
+	CachedPlanSource *source;
+	bool stale;		/* the plan cache has analysed it again by itself */
+	int generation; /* of the plan that "shape" describes */
+	BxShape shape;
+	struct BxQuery *query;
+} Variant;
+
+struct BxQuery
+{
+	MemoryContext context;
+	MemoryContextCallback release;
+	const char *sql;
+	RawStmt *statement;
+	BxQueryEnv env;
+	BxReshape reshape;
+	bool analysed;
+	TupleDesc columns;
+	bool joins; /* else the number of items does not matter to its plan */
+	Variant variants[lengthof(planned_items)];
+};
+
+typedef struct Execution
+{
+	BxQuery *query;
+	Snapshot snapshot;
+	ParamListInfo params;
+	DestReceiver *dest;
+	BxShape shape;
+	BxSteer steer;
+	void *arg;
+} Execution;
+
+static void
+drop_variant(Variant *variant)
+{
+	if (variant->source != NULL)
+		DropCachedPlan(variant->source);
+	*variant = (Variant){0};
+}
+
+static void
+release_query(void *arg)
+{
+	BxQuery *query = arg;
+
+	for (size_t i = 0; i < lengthof(query->variants); i++)
+		drop_variant(&query->variants[i]);
+}
+
+static void
+reanalyse(ParseState *state, void *arg)
+{
+	Variant *variant = arg;
+
+	variant->stale = true;
+	bx_names_setup(state, &variant->query->env);
+}
+
+/* Checks privileges and adds the effects, in "context".  Returns the rewritten queries. */
+static List *
+admit(Query *analysed, const BxQueryEnv *env, MemoryContext context)
+{
+	List *queries =
+		analysed->commandType == CMD_UTILITY ? list_make1(analysed) : QueryRewrite(analysed);
+	MemoryContext caller;
+
+	bx_effects_check_privileges(queries);
+	caller = MemoryContextSwitchTo(context);
+	if (env->effects != NULL)
+		bx_effects_add_queries(queries, env->effects);
+	MemoryContextSwitchTo(caller);
+	return queries;
+}
+
+Query *
+bx_query_analyze(RawStmt *statement, const char *sql, const BxQueryEnv *env)
+{
+	ErrorContextCallback context;
+	Query *analysed;
+
+	bx_syntax_push_context(&context, sql);
+	if (env->items != NULL)
+	{
+		statement = copyObject(statement);
+		bx_syntax_replace_items(statement, env->items);
+	}
+	analysed = bx_names_analyze(statement, sql, env);
+	admit(copyObject(analysed), env, CurrentMemoryContext);
+	error_context_stack = context.previous;
+	return analysed;
+}
+
+static bool
+same_types(TupleDesc a, TupleDesc b)
+{
+	if (a == NULL || b == NULL || a->natts != b->natts)
+		return a == b;
+	for (int i = 0; i < a->natts; i++)
+		if (TupleDescAttr(a, i)->atttypid != TupleDescAttr(b, i)->atttypid ||
+			TupleDescAttr(a, i)->atttypmod != TupleDescAttr(b, i)->atttypmod)
+			return false;
+	return true;
+}
+
+static void
+settle_columns(BxQuery *query, TupleDesc columns)
+{
+	if (!query->analysed && columns != NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(query->context);
+
+		query->columns = CreateTupleDescCopy(columns);
+		MemoryContextSwitchTo(caller);
+	}
+	query->analysed = true;
+	if (!same_types(query->columns, columns))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("the columns that a statement returns changed while the step ran"),
+				errdetail("The statement is: %s", query->sql),
+				errhint("Go on with batch_restart."));
+}
+
+static void
+analyse_variant(BxQuery *query, Variant *variant)
+{
+	MemoryContext work =
+		AllocSetContextCreate(CurrentMemoryContext, "batchx analysis", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(work);
+	ErrorContextCallback context;
+	CachedPlanSource *source;
+	Query *analysed;
+
+	drop_variant(variant);
+	bx_syntax_push_context(&context, query->sql);
+	source =
+		CreateCachedPlan(query->statement, query->sql, CreateCommandTag(query->statement->stmt));
+	analysed = bx_names_analyze(query->statement, query->sql, &query->env);
+	if (query->reshape != NULL)
+		analysed = query->reshape(analysed);
+	CompleteCachedPlan(source, admit(analysed, &query->env, query->context), NULL, NULL, 0,
+					   reanalyse, variant, query->env.generic ? CURSOR_OPT_GENERIC_PLAN : 0, false);
+	error_context_stack = context.previous;
+
+	settle_columns(query, source->resultDesc);
+	query->joins = query->env.items != NULL && source->relationOids != NIL;
+	SaveCachedPlan(source);
+	*variant = (Variant){.source = source, .query = query};
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(work);
+}
+
+static void
+check_kind(const Node *statement)
+{
+	if (IsA(statement, TransactionStmt))
+		ereport(ERROR, errcode(ERRCODE_INVALID_TRANSACTION_TERMINATION),
+				errmsg("a step's statement cannot begin or end a transaction"),
+				errhint("Leave it out: each chunk is a transaction."));
+	if (IsA(statement, CopyStmt) && ((const CopyStmt *) statement)->filename == NULL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a step has no client to COPY to or from"),
+				errhint("Use batch_from_file or batch_to_file."));
+}
+
+BxQuery *
+bx_query_prepare_reshaped(const char *sql, const BxQueryEnv *env, BxReshape reshape)
+{
+	BxQuery *query = palloc0(sizeof(BxQuery));
+
+	query->context = CurrentMemoryContext;
+	query->sql = pstrdup(sql);
+	query->statement = bx_syntax_parse(sql);
+	query->reshape = reshape;
+	query->env = *env;
+	if (env->nargs > 0)
+		query->env.argtypes =
+			memcpy(palloc(env->nargs * sizeof(Oid)), env->argtypes, env->nargs * sizeof(Oid));
+	query->release = (MemoryContextCallback){release_query, query, NULL};
+	MemoryContextRegisterResetCallback(query->context, &query->release);
+
+	check_kind(query->statement->stmt);
+	if (env->items != NULL)
+		bx_syntax_replace_items(query->statement, env->items);
+	PushActiveSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot());
+	analyse_variant(query, &query->variants[0]);
+	PopActiveSnapshot();
+	return query;
+}
+
+BxQuery *
+bx_query_prepare(const char *sql, const BxQueryEnv *env)
+{
+	return bx_query_prepare_reshaped(sql, env, NULL);
+}
+
+TupleDesc
+bx_query_columns(const BxQuery *query)
+{
+	return query->columns;
+}
+
+static void
+inspect_plan(BxQuery *query, Variant *variant, CachedPlan *plan)
+{
+	ListCell *cell;
+
+	variant->generation = plan->generation;
+	variant->shape = list_length(plan->stmt_list) == 1 ? BX_SHAPE_LOCAL : BX_SHAPE_RULES;
+	foreach (cell, plan->stmt_list)
+	{
+		PlannedStmt *statement = lfirst_node(PlannedStmt, cell);
+
+		if (query->env.effects != NULL)
+			bx_query_add_effects(statement, query->env.effects);
+		if (variant->shape == BX_SHAPE_LOCAL && bx_effects_is_remote(statement))
+			variant->shape = BX_SHAPE_REMOTE;
+
+		/* It would be compiled anew for each chunk, which takes longer than the chunk. */
+		if (query->env.items != NULL || query->env.nargs > 0)
+			statement->jitFlags = PGJIT_NONE;
+	}
+}
+
+/* Needs a snapshot.  The plan is held by the current resource owner. */
+static CachedPlan *
+get_plan(BxQuery *query, const BxQueryInput *input, ParamListInfo params, BxShape *shape)
+{
+	size_t size = 0;
+	Variant *variant;
+	CachedPlan *plan;
+
+	while (query->joins && size + 1 < lengthof(planned_items) &&
+		   input->items->count > 3 * planned_items[size])
+		size++;
+	variant = &query->variants[size];
+	bx_scan_estimate = query->env.item != NULL ? 1 : planned_items[size];
+	for (;;)
+	{
+		if (variant->source == NULL || variant->stale || !CachedPlanIsValid(variant->source))
+			analyse_variant(query, variant);
+		plan = GetCachedPlan(variant->source, params, CurrentResourceOwner, NULL);
+		if (!variant->stale)
+			break;
+		ReleaseCachedPlan(plan, CurrentResourceOwner);
+		CHECK_FOR_INTERRUPTS();
+	}
+	if (plan->generation != variant->generation)
+		inspect_plan(query, variant, plan);
+	*shape = variant->shape;
+	return plan;
+}
+
+static uint64
+execute_plan(const Execution *execution, PlannedStmt *plan, DestReceiver *dest)
+{
+	QueryDesc *desc = CreateQueryDesc(plan, execution->query->sql, GetActiveSnapshot(),
+									  InvalidSnapshot, dest, execution->params, NULL, 0);
+	int item = bx_current_item;
+	uint64 count;
+
+	ExecutorStart(desc, 0);
+	if (bx_scan_active->items != NULL)
+		bx_scan_attach(desc, execution->shape != BX_SHAPE_REMOTE);
+	if (execution->steer != NULL && execution->shape != BX_SHAPE_RULES)
+		execution->steer(desc, bx_scan_active, execution->arg);
+	bx_executor_run(desc);
+	count = desc->estate->es_processed;
+
+	/* The triggers that fire now are for any of the rows. */
+	bx_current_item = item;
+	ExecutorFinish(desc);
+	ExecutorEnd(desc);
+	FreeQueryDesc(desc);
+	return count;
+}
+
+static uint64
+execute(const Execution *execution, CachedPlan *plan)
+{
+	uint64 count = 0;
+	ListCell *cell;
+
+	foreach (cell, plan->stmt_list)
+	{
+		PlannedStmt *statement = lfirst_node(PlannedStmt, cell);
+		DestReceiver *dest = statement->canSetTag ? execution->dest : None_Receiver;
+		QueryCompletion completion = {0};
+
+		/* Taken only now that planning has locked the tables. */
+		if (execution->snapshot != NULL)
+			PushActiveSnapshot(execution->snapshot);
+		else
+		{
+			CommandCounterIncrement();
+			PushActiveSnapshot(GetTransactionSnapshot());
+		}
+		if (statement->commandType == CMD_UTILITY)
+			ProcessUtility(statement, execution->query->sql, true, PROCESS_UTILITY_QUERY,
+						   execution->params, NULL, dest, &completion);
+		else
+			completion.nprocessed = execute_plan(execution, statement, dest);
+		PopActiveSnapshot();
+		if (statement->canSetTag)
+			count = completion.nprocessed;
+	}
+	CommandCounterIncrement();
+	return count;
+}
+
+static CachedPlan *
+plan_execution(Execution *execution, const BxQueryInput *input)
+{
+	bool snapshot = !ActiveSnapshotSet();
+	CachedPlan *plan;
+
+	execution->params = bx_query_bind(&execution->query->env, input);
+	if (snapshot)
+		PushActiveSnapshot(GetTransactionSnapshot());
+	plan = get_plan(execution->query, input,
+					execution->params->numParams > 0 ? execution->params : NULL, &execution->shape);
+	if (snapshot)
+		PopActiveSnapshot();
+	return plan;
+}
+
+BxShape
+bx_query_shape(BxQuery *query, const BxQueryInput *input)
+{
+	Execution execution = {.query = query};
+
+	ReleaseCachedPlan(plan_execution(&execution, input), CurrentResourceOwner);
+	pfree(execution.params);
+	return execution.shape;
+}
+
+uint64
+bx_query_steer(BxQuery *query, const BxQueryInput *input, DestReceiver *dest, BxSteer steer,
+			   void *arg)
+{
+	Execution execution = {query, input->snapshot, .dest = dest, .steer = steer, .arg = arg};
+	CachedPlan *plan = plan_execution(&execution, input);
+	BxScan scan = {.items = query->env.items != NULL ? input->items : NULL};
+	BxScan *outer = bx_scan_active;
+	volatile uint64 count = 0;
+
+	bx_scan_active = &scan;
+	PG_TRY();
+	{
+		count = execute(&execution, plan);
+	}
+	PG_FINALLY();
+	{
+		bx_scan_active = outer;
+	}
+	PG_END_TRY();
+	ReleaseCachedPlan(plan, CurrentResourceOwner);
+	pfree(execution.params);
+	return count;
+}
+
+uint64
+bx_query_send(BxQuery *query, const BxQueryInput *input, DestReceiver *dest)
+{
+	static const BxQueryInput nothing = {0};
+
+	return bx_query_steer(query, input != NULL ? input : &nothing, dest, NULL, NULL);
+}
+
+uint64
+bx_query_run(BxQuery *query, const BxQueryInput *input, BxItems *out)
+{
+	BxCollector collector;
+	int before;
+
+	if (out == NULL || query->columns == NULL)
+		return bx_query_send(query, input, None_Receiver);
+	before = out->count;
+	bx_collect_init(&collector, out, NULL, input != NULL ? input->max_bytes : 0);
+	bx_query_send(query, input, &collector.dest);
+	return out->count - before;
+}
