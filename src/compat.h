@@ -57,4 +57,19 @@
 	expandRTE(entry, (var)->varno, (var)->varlevelsup, -1, false, names, vars)
 #endif
 
+#if PG_VERSION_NUM >= 160000
+#define bx_insert_index_tuples(table, slot, estate, tolerant, conflict)                            \
+	ExecInsertIndexTuples(table, slot, estate, false, tolerant, conflict, NIL, false)
+#else
+#define bx_insert_index_tuples(table, slot, estate, tolerant, conflict)                            \
+	ExecInsertIndexTuples(table, slot, estate, false, tolerant, conflict, NIL)
+#define ExecGetRootToChildMap(table, estate) ((table)->ri_RootToPartitionMap)
+#endif
+#if PG_VERSION_NUM >= 180000
+#define bx_check_index_constraints(table, slot, estate, conflict, indexes)                         \
+	ExecCheckIndexConstraints(table, slot, estate, conflict, &(ItemPointerData){0}, indexes)
+#else
+#define bx_check_index_constraints ExecCheckIndexConstraints
+#endif
+
 #endif

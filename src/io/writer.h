@@ -20,6 +20,7 @@ typedef enum BxFate
 	BX_FATE_WRITTEN,
 	BX_FATE_PASSED,	 /* it was not meant for this writer */
 	BX_FATE_DROPPED, /* it was meant for this writer, which did not store it */
+	BX_FATE_MIXED,	 /* one of several writers stored it, and another dropped it */
 } BxFate;
 
 typedef enum BxFlush

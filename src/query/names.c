@@ -11,6 +11,7 @@
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "parser/analyze.h"
+#include "parser/parse_relation.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 
@@ -119,11 +120,18 @@ resolve_column(ParseState *state, ColumnRef *reference, Node *column)
 	bool of_item;
 	TupleDesc desc;
 	FieldMaker make;
+	int level;
 
 	if (column != NULL || fields > 2 || !IsA(linitial(reference->fields), String))
 		return NULL;
-	of_item = env->item != NULL && strcmp(strVal(linitial(reference->fields)), "item") == 0;
-	if (!of_item && strcmp(strVal(linitial(reference->fields)), "params") != 0)
+	of_item = strcmp(strVal(linitial(reference->fields)), "item") == 0;
+	if (of_item && env->item == NULL && env->items != NULL && fields == 2 &&
+		refnameNamespaceItem(state, NULL, "item", reference->location, &level) == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("there is no \"item\" in a statement that runs once a chunk"),
+				errhint("Read the columns of items, or give batch_to_sql per => 'item'."),
+				parser_errposition(state, reference->location));
+	if (of_item ? env->item == NULL : strcmp(strVal(linitial(reference->fields)), "params") != 0)
 		return NULL;
 
 	desc = of_item ? env->item : env->params ? env->params->desc : NULL;

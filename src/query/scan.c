@@ -115,8 +115,6 @@ next_row(ScanState *state)
 
 	if (&state->ps == scan->leader)
 	{
-		if (scan->between != NULL)
-			scan->between(scan);
 		scan->row = more ? row : -1;
 		bx_current_item = more ? bx_items_origin(scan->items, row) : -1;
 	}

@@ -19,10 +19,6 @@ typedef struct BxScan
 	 */
 	PlanState *leader;
 	int row;
-
-	/* Optional.  Is called before the leader reads a row, or finds that there is no more. */
-	void (*between)(struct BxScan *scan);
-	void *arg;
 } BxScan;
 
 /* What batchx.items() returns while a statement runs, and what the planner takes its size for. */

@@ -1,0 +1,207 @@
+/*
+ * composite.c
+ *		What writers that hold other writers have in common.
+ *
+ * Each child gets the calls of writer.h as if it were the only writer.  The
+ * state is an object with each child's own state under its position.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "io/composite.h"
+#include "job/spec.h"
+
+#define foreach_child(child, writer)                                                               \
+	for (BxChild * (child) = ((BxComposite *) (writer))->children;                                 \
+		 (child) < ((BxComposite *) (writer))->children + ((BxComposite *) (writer))->count;       \
+		 (child)++)
+
+List *
+bx_composite_specs(Jsonb *spec)
+{
+	Jsonb *lone = bx_json_member(spec, "writer");
+
+	check_stack_depth();
+	return lone != NULL ? list_make1(lone) : bx_json_list(spec, "writers");
+}
+
+static bool
+holds(Jsonb *spec, const char *kind)
+{
+	ListCell *cell;
+
+	foreach (cell, bx_composite_specs(spec))
+		if (holds(lfirst(cell), kind))
+			return true;
+	return strcmp(bx_spec_kind(spec), kind) == 0;
+}
+
+void
+bx_composite_announce(BxScope *scope, Jsonb *spec)
+{
+	ListCell *cell;
+
+	foreach (cell, bx_composite_specs(spec))
+		bx_writer_announce(scope, lfirst(cell));
+}
+
+void
+bx_composite_init(BxComposite *composite, BxScope *scope, Jsonb *spec, TupleDesc desc)
+{
+	List *specs = bx_composite_specs(spec);
+	BxWriter *base = &composite->base;
+	ListCell *cell;
+
+	composite->children = palloc0(list_length(specs) * sizeof(BxChild));
+	foreach (cell, specs)
+	{
+		BxChild *child = &composite->children[composite->count++];
+
+		child->writer = bx_writer_create(scope, lfirst(cell), desc);
+		child->deletes_source = holds(lfirst(cell), "delete");
+		child->changes_source = child->deletes_source || holds(lfirst(cell), "update");
+		base->flushes |= child->writer->flushes;
+		base->may_redo |= child->writer->may_redo;
+		base->chunk_seconds = Max(base->chunk_seconds, child->writer->chunk_seconds);
+	}
+}
+
+int
+bx_composite_write(BxChild *child, const BxItems *items, const bool *chosen, char *fates)
+{
+	bool all = chosen == NULL || memchr(chosen, false, items->count) == NULL;
+	const BxItems *given = all ? items : bx_items_select(items, chosen);
+	char *own = all || fates == NULL ? fates : palloc(given->count);
+	int count = 0;
+
+	if (own != NULL)
+		memset(own, BX_FATE_WRITTEN, given->count);
+	if (given->count > 0)
+	{
+		child->undecided = true;
+		count = child->writer->routine->write(child->writer, given, own);
+	}
+	for (int row = 0, place = 0; own != fates && row < items->count; row++)
+		fates[row] = chosen[row] ? own[place++] : BX_FATE_PASSED;
+	return count;
+}
+
+static char *
+state_key(const BxWriter *writer, const BxChild *child)
+{
+	return psprintf("%d", (int) (child - ((const BxComposite *) writer)->children));
+}
+
+void
+bx_composite_start(BxWriter *writer)
+{
+	foreach_child (child, writer)
+		if (child->writer->routine->start != NULL)
+			child->writer->routine->start(child->writer);
+}
+
+void
+bx_composite_begin(BxWriter *writer, Jsonb *state)
+{
+	foreach_child (child, writer)
+	{
+		child->undecided = false;
+		if (child->writer->routine->begin != NULL)
+			child->writer->routine->begin(child->writer,
+										  bx_json_member(state, state_key(writer, child)));
+	}
+}
+
+static void
+decide(BxChild *child, void (*decision)(BxWriter *writer))
+{
+	if (child->undecided && decision != NULL)
+		decision(child->writer);
+	child->undecided = false;
+}
+
+void
+bx_composite_keep(BxWriter *writer)
+{
+	foreach_child (child, writer)
+		decide(child, child->writer->routine->keep);
+}
+
+void
+bx_composite_undo(BxWriter *writer)
+{
+	foreach_child (child, writer)
+		decide(child, child->writer->routine->undo);
+}
+
+static BxFlush
+flush_some(BxWriter *writer, BxChunk *chunk, bool may_redo)
+{
+	foreach_child (child, writer)
+	{
+		BxFlush result;
+
+		if (child->writer->routine->flush == NULL || child->writer->may_redo != may_redo)
+			continue;
+		result = child->writer->routine->flush(child->writer, chunk);
+		((BxComposite *) writer)->staging = child;
+		if (result != BX_FLUSH_DONE)
+			return result;
+	}
+	return BX_FLUSH_DONE;
+}
+
+/* Those that may have the chunk done again go first, so that the others flush it once. */
+BxFlush
+bx_composite_flush(BxWriter *writer, BxChunk *chunk)
+{
+	BxFlush result = flush_some(writer, chunk, true);
+
+	return result != BX_FLUSH_DONE ? result : flush_some(writer, chunk, false);
+}
+
+void
+bx_composite_stage(BxWriter *writer)
+{
+	BxWriter *child = ((BxComposite *) writer)->staging->writer;
+
+	child->routine->stage(child);
+}
+
+Jsonb *
+bx_composite_save(BxWriter *writer)
+{
+	BxJsonBuilder builder;
+	bool any = false;
+
+	foreach_child (child, writer)
+	{
+		Jsonb *state =
+			child->writer->routine->save != NULL ? child->writer->routine->save(child->writer) : NULL;
+
+		if (state == NULL)
+			continue;
+		if (!any)
+			bx_json_begin(&builder);
+		bx_json_put(&builder, state_key(writer, child), state);
+		any = true;
+	}
+	return any ? bx_json_end(&builder) : NULL;
+}
+
+void
+bx_composite_finish(BxWriter *writer, List *states)
+{
+	foreach_child (child, writer)
+	{
+		List *own = NIL;
+		ListCell *cell;
+
+		if (child->writer->routine->finish == NULL)
+			continue;
+		foreach (cell, states)
+			own = lappend(own, bx_json_member(lfirst(cell), state_key(writer, child)));
+		child->writer->routine->finish(child->writer, own);
+	}
+}

@@ -1,0 +1,107 @@
+/*
+ * to_all.c
+ *		batch_to_all: each writer in turn.
+ *
+ * A row counts as written if any writer stored it.  An item of which a writer
+ * dropped a row is kept from those that change the source, so a move never
+ * deletes what it did not store.
+ */
+#include "postgres.h"
+
+#include "io/composite.h"
+
+static BxWriter *
+all_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
+{
+	BxComposite *composite = palloc0(sizeof(BxComposite));
+
+	bx_composite_init(composite, scope, spec, desc);
+	if (composite->count == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("batch_to_all has no writers"), errhint("Give it one or more."));
+	return &composite->base;
+}
+
+static bool
+was_stored(char fate)
+{
+	return fate == BX_FATE_WRITTEN || fate == BX_FATE_MIXED;
+}
+
+static bool
+was_dropped(char fate)
+{
+	return fate == BX_FATE_DROPPED || fate == BX_FATE_MIXED;
+}
+
+static char
+combine(char a, char b)
+{
+	if (a == b || b == BX_FATE_PASSED)
+		return a;
+	return a == BX_FATE_PASSED ? b : BX_FATE_MIXED;
+}
+
+/* Marks the rows of the items of which no row was dropped. */
+static bool *
+choose_intact(const BxItems *items, const char *fates)
+{
+	bool *chosen = palloc(items->count);
+
+	for (int first = 0, end = 0; first < items->count; first = end)
+	{
+		bool intact = true;
+
+		while (end < items->count && bx_items_origin(items, end) == bx_items_origin(items, first))
+			intact &= !was_dropped(fates[end++]);
+		memset(chosen + first, intact, end - first);
+	}
+	return chosen;
+}
+
+static void
+refuse_loss(const BxItems *items, int row)
+{
+	bx_current_item = bx_items_origin(items, row);
+	ereport(ERROR, errcode(ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION),
+			errmsg("a row that batch_delete had deleted was not stored by a later writer"),
+			errhint("Put batch_delete last, and such rows will stay where they are."));
+}
+
+static int
+all_write(BxWriter *writer, const BxItems *items, char *fates)
+{
+	BxComposite *composite = (BxComposite *) writer;
+	char *total = fates != NULL ? fates : palloc(items->count);
+	char *own = palloc(items->count);
+	bool *deleted = palloc0(items->count);
+	int count = 0;
+
+	memset(total, BX_FATE_PASSED, items->count);
+	for (int i = 0; i < composite->count; i++)
+	{
+		BxChild *child = &composite->children[i];
+
+		bx_composite_write(child, items, child->changes_source ? choose_intact(items, total) : NULL,
+						   own);
+		for (int row = 0; row < items->count; row++)
+		{
+			if (deleted[row] && was_dropped(own[row]))
+				refuse_loss(items, row);
+			deleted[row] |= child->deletes_source && own[row] == BX_FATE_WRITTEN;
+			total[row] = combine(total[row], own[row]);
+		}
+	}
+	for (int row = 0; row < items->count; row++)
+		count += was_stored(total[row]);
+	return count;
+}
+
+const BxWriterRoutine bx_to_all_writer = {
+	.kind = "to_all",
+	.identity = (const char *const[]){"writers", NULL},
+	.announce = bx_composite_announce,
+	.create = all_create,
+	.write = all_write,
+	BX_COMPOSITE_HOOKS,
+};

@@ -1,0 +1,86 @@
+/*
+ * to_sql.c
+ *		batch_to_sql: run a statement for each chunk, or for each item.
+ *
+ * What the statement makes of an item is its own affair, so every item that it
+ * is given counts as written.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "io/writer.h"
+#include "job/spec.h"
+
+typedef struct SqlWriter
+{
+	BxWriter base;
+	BxQuery *query;
+	bool per_item;
+} SqlWriter;
+
+static void
+sql_announce(BxScope *scope, Jsonb *spec)
+{
+	if (scope->processor == NULL)
+		scope->needed = list_concat(scope->needed, bx_query_item_names(bx_json_text(spec, "sql", "")));
+}
+
+static BxWriter *
+sql_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
+{
+	static const char *const units[] = {"chunk", "item", NULL};
+	SqlWriter *writer = palloc0(sizeof(SqlWriter));
+	const char *sql = bx_json_text(spec, "sql", "");
+	BxQueryEnv env = bx_scope_env(scope, desc);
+
+	writer->per_item = bx_spec_choice(spec, "per", units, 0) == 1;
+	env.item = writer->per_item ? desc : NULL;
+	if (desc != NULL)
+		writer->query = bx_query_prepare(sql, &env);
+	else
+		bx_query_check_syntax(sql);
+	return &writer->base;
+}
+
+static void
+run_for_each(BxQuery *query, const BxItems *items)
+{
+	MemoryContext work =
+		AllocSetContextCreate(CurrentMemoryContext, "batchx item", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(work);
+
+	for (int row = 0; row < items->count; row++)
+	{
+		BxItems one = bx_items_slice(items, row, row + 1);
+
+		CHECK_FOR_INTERRUPTS();
+		bx_current_item = bx_items_origin(items, row);
+		bx_query_run(query, &(BxQueryInput){.items = &one}, NULL);
+		MemoryContextReset(work);
+	}
+	bx_current_item = -1;
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(work);
+}
+
+static int
+sql_write(BxWriter *base, const BxItems *items, char *fates)
+{
+	SqlWriter *writer = (SqlWriter *) base;
+
+	if (writer->per_item)
+		run_for_each(writer->query, items);
+	else
+		bx_query_run(writer->query, &(BxQueryInput){.items = items}, NULL);
+	return items->count;
+}
+
+const BxWriterRoutine bx_to_sql_writer = {
+	.kind = "to_sql",
+	.identity = (const char *const[]){NULL},
+	.announce = sql_announce,
+	.create = sql_create,
+	.write = sql_write,
+};

@@ -1,0 +1,25 @@
+/*
+ * tuple.h
+ *		Form a group of heap tuples, side by side in memory that is used again.
+ */
+#ifndef BX_INSERT_TUPLE_H
+#define BX_INSERT_TUPLE_H
+
+#include "access/htup.h"
+#include "access/tupdesc.h"
+
+typedef struct BxTuples
+{
+	MemoryContext context;
+	Size bytes;
+} BxTuples;
+
+extern void bx_tuples_init(BxTuples *tuples);
+
+/* Frees all that have been formed. */
+extern void bx_tuples_reset(BxTuples *tuples);
+
+/* What heap_form_tuple() makes, except that it cannot be freed by itself. */
+extern HeapTuple bx_tuples_form(BxTuples *tuples, TupleDesc desc, Datum *values, bool *nulls);
+
+#endif
