@@ -166,8 +166,7 @@ reject_row(const BxItems *rows, int row, ErrorData *error)
 		(row + 1 < rows->count && bx_items_origin(rows, row + 1) == item))
 		return false;
 	caller = MemoryContextSwitchTo(rows->chunk->context);
-	error = bx_error_make(error->sqlerrcode, pstrdup(error->message),
-						  error->detail != NULL ? pstrdup(error->detail) : NULL, NULL);
+	error = bx_error_make(error->sqlerrcode, error->message, error->detail, NULL);
 	MemoryContextSwitchTo(caller);
 	bx_chunk_reject_item(rows->chunk, item, "write", error);
 	return true;

@@ -7,11 +7,18 @@
 
 #include "access/htup.h"
 #include "access/tupdesc.h"
+#include "nodes/pg_list.h"
 
 typedef struct BxTuples
 {
+	Size bytes; /* of all that have been formed */
+
+	/* private */
 	MemoryContext context;
-	Size bytes;
+	char *block;
+	Size size;
+	Size used;
+	List *full; /* earlier blocks */
 } BxTuples;
 
 extern void bx_tuples_init(BxTuples *tuples);
