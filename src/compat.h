@@ -72,4 +72,23 @@
 #define bx_check_index_constraints ExecCheckIndexConstraints
 #endif
 
+/* heap_update() reports on indexes from 16, and index_insert() may need a cleanup from 17. */
+#if PG_VERSION_NUM >= 160000
+#define bx_heap_update(...) heap_update(__VA_ARGS__, &(TU_UpdateIndexes){0})
+#else
+#define bx_heap_update heap_update
+#endif
+#if PG_VERSION_NUM < 170000
+#define index_insert_cleanup(index, info) ((void) 0)
+#endif
+
+/* An index scan can be instrumented from 18. */
+#if PG_VERSION_NUM >= 180000
+#define bx_index_beginscan(table, index, snapshot, nkeys)                                          \
+	index_beginscan(table, index, snapshot, NULL, nkeys, 0)
+#else
+#define bx_index_beginscan(table, index, snapshot, nkeys)                                          \
+	index_beginscan(table, index, snapshot, nkeys, 0)
+#endif
+
 #endif
