@@ -40,18 +40,24 @@
 #if PG_VERSION_NUM >= 160000
 #define bx_check_table_privileges(query)                                                           \
 	ExecCheckPermissions((query)->rtable, (query)->rteperminfos, true)
+#define bx_schema_aclcheck(oid, role, mode) object_aclcheck(NamespaceRelationId, oid, role, mode)
 #define bx_function_aclcheck(oid, role, mode) object_aclcheck(ProcedureRelationId, oid, role, mode)
 #else
 #define bx_check_table_privileges(query) ExecCheckRTPerms((query)->rtable, true)
+#define bx_schema_aclcheck(oid, role, mode) pg_namespace_aclcheck(oid, role, mode)
 #define bx_function_aclcheck(oid, role, mode) pg_proc_aclcheck(oid, role, mode)
 #endif
 
 #if PG_VERSION_NUM >= 180000
+#define bx_form_minimal_tuple(desc, values, nulls) heap_form_minimal_tuple(desc, values, nulls, 0)
+#define bx_update_returns(update) ((update)->returningClause != NULL)
 #define bx_executor_run(desc) ExecutorRun(desc, ForwardScanDirection, 0)
 #define bx_expand_entry(entry, var, names, vars)                                                   \
 	expandRTE(entry, (var)->varno, (var)->varlevelsup, (var)->varreturningtype, -1, false, names,  \
 			  vars)
 #else
+#define bx_form_minimal_tuple heap_form_minimal_tuple
+#define bx_update_returns(update) ((update)->returningList != NIL)
 #define bx_executor_run(desc) ExecutorRun(desc, ForwardScanDirection, 0, true)
 #define bx_expand_entry(entry, var, names, vars)                                                   \
 	expandRTE(entry, (var)->varno, (var)->varlevelsup, -1, false, names, vars)

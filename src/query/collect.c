@@ -58,7 +58,11 @@ copy_value(BxCollector *collector, Datum value, int length)
 	if (length != -1)
 		size = length > 0 ? (Size) length : strlen(data) + 1;
 	else if (likely(!VARATT_IS_EXTERNAL(data)))
+	{
 		size = VARSIZE_ANY(data);
+		if (unlikely(VARATT_IS_COMPRESSED(data)))
+			collector->bytes += toast_raw_datum_size(value);
+	}
 	else if (VARATT_IS_EXTERNAL_ONDISK(data))
 	{
 		size = VARSIZE_EXTERNAL(data);
@@ -133,12 +137,6 @@ start(DestReceiver *dest, int operation, TupleDesc desc)
 
 	if (desc->natts != wanted->natts + (collector->source != NULL))
 		elog(ERROR, "statement returns %d columns, not %d", desc->natts, wanted->natts);
-	collector->columns = palloc(wanted->natts * sizeof(BxCollected));
-	collector->ncolumns = 0;
-	for (int i = 0; i < wanted->natts; i++)
-		if (!TupleDescAttr(desc, i)->attbyval)
-			collector->columns[collector->ncolumns++] =
-				(BxCollected){i, TupleDescAttr(desc, i)->attlen, UNSEEN};
 }
 
 static void
@@ -154,5 +152,29 @@ bx_collect_init(BxCollector *collector, BxItems *out, const BxItems *source, Siz
 		.out = out,
 		.source = source,
 		.max_bytes = max_bytes,
+		.columns = palloc(out->desc->natts * sizeof(BxCollected)),
 	};
+	for (int i = 0; i < out->desc->natts; i++)
+		if (!TupleDescAttr(out->desc, i)->attbyval)
+			collector->columns[collector->ncolumns++] =
+				(BxCollected){i, TupleDescAttr(out->desc, i)->attlen, UNSEEN};
+}
+
+void
+bx_collect_row(BxCollector *collector, TupleTableSlot *slot)
+{
+	receive(slot, &collector->dest);
+}
+
+static bool
+show_row(TupleTableSlot *slot, DestReceiver *dest)
+{
+	return ((BxTaker *) dest)->take(slot, ((BxTaker *) dest)->arg);
+}
+
+void
+bx_collect_taker(BxTaker *taker, BxTake take, void *arg)
+{
+	*taker = (BxTaker){*None_Receiver, take, arg};
+	taker->dest.receiveSlot = show_row;
 }

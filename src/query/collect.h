@@ -7,7 +7,7 @@
 
 #include "tcop/dest.h"
 
-#include "query/items.h"
+#include "query/query.h"
 
 typedef struct BxCollector
 {
@@ -15,9 +15,9 @@ typedef struct BxCollector
 	BxItems *out;
 	const BxItems *source;
 	Size max_bytes;
+	Size bytes; /* so far, with toasted values at their full size */
 
 	/* private */
-	Size bytes;
 	char *free; /* the rest of the block that values are copied to */
 	Size room;
 	struct BxCollected *columns;
@@ -31,5 +31,18 @@ typedef struct BxCollector
  */
 extern void bx_collect_init(BxCollector *collector, BxItems *out, const BxItems *source,
 							Size max_bytes);
+
+/* Adds the leading columns of a row that the caller has taken from the executor. */
+extern void bx_collect_row(BxCollector *collector, TupleTableSlot *slot);
+
+/* A destination that only shows each row to a function. */
+typedef struct BxTaker
+{
+	DestReceiver dest;
+	BxTake take;
+	void *arg;
+} BxTaker;
+
+extern void bx_collect_taker(BxTaker *taker, BxTake take, void *arg);
 
 #endif

@@ -12,6 +12,7 @@
 #include "executor/executor.h"
 #include "jit/jit.h"
 #include "miscadmin.h"
+#include "optimizer/cost.h"
 #include "rewrite/rewriteHandler.h"
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
@@ -153,6 +154,12 @@ settle_columns(BxQuery *query, TupleDesc columns)
 				errhint("Go on with batch_restart."));
 }
 
+static int
+cursor_options(const BxQueryEnv *env)
+{
+	return (env->generic ? CURSOR_OPT_GENERIC_PLAN : 0) | (env->walks ? CURSOR_OPT_FAST_PLAN : 0);
+}
+
 static void
 analyse_variant(BxQuery *query, Variant *variant)
 {
@@ -171,11 +178,11 @@ analyse_variant(BxQuery *query, Variant *variant)
 	if (query->reshape != NULL)
 		analysed = query->reshape(analysed);
 	CompleteCachedPlan(source, admit(analysed, &query->env, query->context), NULL, NULL, 0,
-					   reanalyse, variant, query->env.generic ? CURSOR_OPT_GENERIC_PLAN : 0, false);
+					   reanalyse, variant, cursor_options(&query->env), false);
 	error_context_stack = context.previous;
 
 	settle_columns(query, source->resultDesc);
-	query->joins = query->env.items != NULL && source->relationOids != NIL;
+	query->joins = query->env.items != NULL && !query->env.generic && source->relationOids != NIL;
 	SaveCachedPlan(source);
 	*variant = (Variant){.source = source, .query = query};
 	MemoryContextSwitchTo(caller);
@@ -239,7 +246,7 @@ inspect_plan(BxQuery *query, Variant *variant, CachedPlan *plan)
 
 	variant->generation = plan->generation;
 	variant->shape = list_length(plan->stmt_list) == 1 ? BX_SHAPE_LOCAL : BX_SHAPE_RULES;
-	foreach (cell, plan->stmt_list)
+	foreach(cell, plan->stmt_list)
 	{
 		PlannedStmt *statement = lfirst_node(PlannedStmt, cell);
 
@@ -249,9 +256,31 @@ inspect_plan(BxQuery *query, Variant *variant, CachedPlan *plan)
 			variant->shape = BX_SHAPE_REMOTE;
 
 		/* It would be compiled anew for each chunk, which takes longer than the chunk. */
-		if (query->env.items != NULL || query->env.nargs > 0)
+		if (query->env.items != NULL || query->env.nargs > 0 || query->env.walks)
 			statement->jitFlags = PGJIT_NONE;
 	}
+}
+
+/* With poor statistics a sort may look cheap, but it would read all that is left for each chunk. */
+static CachedPlan *
+get_walking_plan(CachedPlanSource *source)
+{
+	const bool saved[] = {enable_sort, enable_incremental_sort, enable_mergejoin};
+	CachedPlan *volatile plan = NULL;
+
+	enable_sort = enable_incremental_sort = enable_mergejoin = false;
+	PG_TRY();
+	{
+		plan = GetCachedPlan(source, NULL, CurrentResourceOwner, NULL);
+	}
+	PG_FINALLY();
+	{
+		enable_sort = saved[0];
+		enable_incremental_sort = saved[1];
+		enable_mergejoin = saved[2];
+	}
+	PG_END_TRY();
+	return plan;
 }
 
 /* Needs a snapshot.  The plan is held by the current resource owner. */
@@ -271,7 +300,9 @@ get_plan(BxQuery *query, const BxQueryInput *input, ParamListInfo params, BxShap
 	{
 		if (variant->source == NULL || variant->stale || !CachedPlanIsValid(variant->source))
 			analyse_variant(query, variant);
-		plan = GetCachedPlan(variant->source, params, CurrentResourceOwner, NULL);
+		plan = query->env.walks
+				   ? get_walking_plan(variant->source)
+				   : GetCachedPlan(variant->source, params, CurrentResourceOwner, NULL);
 		if (!variant->stale)
 			break;
 		ReleaseCachedPlan(plan, CurrentResourceOwner);
@@ -313,7 +344,7 @@ execute(const Execution *execution, CachedPlan *plan)
 	uint64 count = 0;
 	ListCell *cell;
 
-	foreach (cell, plan->stmt_list)
+	foreach(cell, plan->stmt_list)
 	{
 		PlannedStmt *statement = lfirst_node(PlannedStmt, cell);
 		DestReceiver *dest = statement->canSetTag ? execution->dest : None_Receiver;
@@ -366,6 +397,21 @@ bx_query_shape(BxQuery *query, const BxQueryInput *input)
 	return execution.shape;
 }
 
+PlannedStmt *
+bx_query_plan(BxQuery *query)
+{
+	BxShape shape;
+	CachedPlan *plan;
+	PlannedStmt *copy;
+
+	PushActiveSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot());
+	plan = get_plan(query, NULL, NULL, &shape);
+	PopActiveSnapshot();
+	copy = copyObject(linitial_node(PlannedStmt, plan->stmt_list));
+	ReleaseCachedPlan(plan, CurrentResourceOwner);
+	return copy;
+}
+
 uint64
 bx_query_steer(BxQuery *query, const BxQueryInput *input, DestReceiver *dest, BxSteer steer,
 			   void *arg)
@@ -411,4 +457,13 @@ bx_query_run(BxQuery *query, const BxQueryInput *input, BxItems *out)
 	bx_collect_init(&collector, out, NULL, input != NULL ? input->max_bytes : 0);
 	bx_query_send(query, input, &collector.dest);
 	return out->count - before;
+}
+
+void
+bx_query_each(BxQuery *query, const BxQueryInput *input, BxTake take, void *arg)
+{
+	BxTaker taker;
+
+	bx_collect_taker(&taker, take, arg);
+	bx_query_send(query, input, &taker.dest);
 }

@@ -35,7 +35,8 @@ typedef struct BxQueryEnv
 	int nargs;			   /* $1 and so on, for SQL that batchx builds around a user's */
 	const Oid *argtypes;
 	BxEffects *effects; /* if not NULL, is added to whenever it is analysed or planned */
-	bool generic;		/* one plan will do for all arguments */
+	bool generic;		/* one plan will do for all arguments and any number of items */
+	bool walks;			/* and it should follow an index in order, so as to start at once */
 } BxQueryEnv;
 
 /* What those names stand for in one execution. */
@@ -70,6 +71,13 @@ extern uint64 bx_query_run(BxQuery *query, const BxQueryInput *input, BxItems *o
 
 /* The same, with the rows sent to "dest". */
 extern uint64 bx_query_send(BxQuery *query, const BxQueryInput *input, DestReceiver *dest);
+
+/* The same, with each row shown to "take" until it returns false. */
+typedef bool (*BxTake)(TupleTableSlot *slot, void *arg);
+extern void bx_query_each(BxQuery *query, const BxQueryInput *input, BxTake take, void *arg);
+
+/* A copy of the plan of a query that has no items, and is generic or has no arguments. */
+extern PlannedStmt *bx_query_plan(BxQuery *query);
 
 /* Raises an error unless "sql" is one well-formed statement. */
 extern void bx_query_check_syntax(const char *sql);

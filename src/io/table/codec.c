@@ -1,0 +1,230 @@
+/*
+ * codec.c
+ *		Rows as bytes that outlast settings, dumps and upgrades.
+ *
+ * A row is a minimal tuple, whose layout pg_upgrade depends on too.  Built-in
+ * types that hold no OID keep their stored form, which is exact and costs no
+ * conversion.  All others are kept as text, made and read under fixed settings.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
+#include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+
+#include "compat.h"
+#include "io/table/codec.h"
+
+#define FORMAT_VERSION 1
+
+typedef struct Conversion
+{
+	bool as_text;
+	FmgrInfo output;
+	FmgrInfo input;
+	Oid ioparam;
+} Conversion;
+
+struct BxCodec
+{
+	TupleDesc stored;
+	Conversion *conversions;
+	bool any_text;
+	uint32 signature;
+};
+
+static bool
+is_stored_as_is(Oid type)
+{
+	static const Oid types[] = {
+		BOOLOID,	  CHAROID,		  INT2OID,	  INT4OID,	INT8OID,   FLOAT4OID,
+		FLOAT8OID,	  MONEYOID,		  NUMERICOID, DATEOID,	TIMEOID,   TIMETZOID,
+		TIMESTAMPOID, TIMESTAMPTZOID, UUIDOID,	  TEXTOID,	BPCHAROID, BYTEAOID,
+		VARCHAROID,	  INTERVALOID,	  JSONOID,	  JSONBOID, INETOID,   OIDOID,
+	};
+
+	for (size_t i = 0; i < lengthof(types); i++)
+		if (types[i] == type)
+			return true;
+	return false;
+}
+
+static void
+prepare_conversion(Conversion *conversion, Oid type)
+{
+	Oid function;
+	bool varlena;
+
+	conversion->as_text = true;
+	getTypeOutputInfo(type, &function, &varlena);
+	fmgr_info(function, &conversion->output);
+	getTypeInputInfo(type, &function, &conversion->ioparam);
+	fmgr_info(function, &conversion->input);
+}
+
+void
+bx_codec_check_columns(TupleDesc desc)
+{
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(desc, i);
+
+		if (column->atttypid == RECORDOID || column->atttypid == RECORDARRAYOID)
+			ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+					errmsg("column \"%s\" of the query has type %s, which cannot be stored",
+						   NameStr(column->attname), format_type_be(column->atttypid)),
+					errhint("Cast it to a named type, or convert it with to_jsonb()."));
+	}
+}
+
+BxCodec *
+bx_codec_create(TupleDesc desc)
+{
+	BxCodec *codec = palloc0(sizeof(BxCodec));
+	const int version = FORMAT_VERSION;
+	StringInfoData format;
+
+	/* The version's own bytes give the byte order. */
+	initStringInfo(&format);
+	appendBinaryStringInfo(&format, (const char *) &version, sizeof(version));
+	appendStringInfo(&format, "%d %s", MAXIMUM_ALIGNOF, GetDatabaseEncodingName());
+
+	codec->stored = CreateTemplateTupleDesc(desc->natts);
+	codec->conversions = palloc0(desc->natts * sizeof(Conversion));
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(desc, i);
+		Oid type = getBaseType(column->atttypid);
+
+		appendStringInfo(&format, ",%s %s", NameStr(column->attname),
+						 format_type_be_qualified(type));
+		if (!is_stored_as_is(type))
+		{
+			prepare_conversion(&codec->conversions[i], type);
+			codec->any_text = true;
+			type = TEXTOID;
+		}
+		TupleDescInitEntry(codec->stored, i + 1, NULL, type, -1, 0);
+	}
+	codec->signature = hash_bytes((unsigned char *) format.data, format.len);
+	return codec;
+}
+
+uint32
+bx_codec_signature(const BxCodec *codec)
+{
+	return codec->signature;
+}
+
+void
+bx_codec_check(const BxCodec *codec, uint32 signature)
+{
+	if (signature != codec->signature)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the reader's checkpoint no longer fits its source"),
+				errdetail("The name or type of a column has changed since the step started, or "
+						  "the database has moved to another encoding or architecture."),
+				errhint("Undo the change, or restart the run with from_step."));
+}
+
+/* Returns the level for release_settings(). */
+static int
+fix_settings(const BxCodec *codec)
+{
+	static const char *const settings[][2] = {
+		{"datestyle", "ISO, YMD"}, {"intervalstyle", "postgres"}, {"extra_float_digits", "3"},
+		{"lc_monetary", "C"},	   {"search_path", "pg_catalog"}, {"array_nulls", "on"},
+		{"xmloption", "content"},
+	};
+	int level;
+
+	if (!codec->any_text)
+		return 0;
+	level = NewGUCNestLevel();
+	for (size_t i = 0; i < lengthof(settings); i++)
+		set_config_option(settings[i][0], settings[i][1], PGC_USERSET, PGC_S_SESSION,
+						  GUC_ACTION_SAVE, true, 0, false);
+	return level;
+}
+
+static void
+release_settings(int level)
+{
+	if (level > 0)
+		AtEOXact_GUC(true, level);
+}
+
+static Datum
+stored_value(BxCodec *codec, int column, Datum value)
+{
+	Conversion *conversion = &codec->conversions[column];
+
+	if (conversion->as_text)
+		return CStringGetTextDatum(OutputFunctionCall(&conversion->output, value));
+	if (TupleDescAttr(codec->stored, column)->attlen == -1)
+		return PointerGetDatum(PG_DETOAST_DATUM_PACKED(value));
+	return value;
+}
+
+void
+bx_codec_encode(BxCodec *codec, const Datum *values, const bool *nulls, int count, StringInfo out)
+{
+	int width = codec->stored->natts;
+	Datum *stored = palloc0(width * sizeof(Datum));
+	int level = fix_settings(codec);
+
+	for (int row = 0; row < count; row++, values += width, nulls += width)
+	{
+		MinimalTuple tuple;
+
+		for (int i = 0; i < width; i++)
+			if (!nulls[i])
+				stored[i] = stored_value(codec, i, values[i]);
+		tuple = bx_form_minimal_tuple(codec->stored, stored, unconstify(bool *, nulls));
+		appendBinaryStringInfoNT(out, (char *) tuple, tuple->t_len);
+		appendStringInfoSpaces(out, MAXALIGN(tuple->t_len) - tuple->t_len);
+		pfree(tuple);
+	}
+	release_settings(level);
+}
+
+Size
+bx_codec_length(const char *row)
+{
+	return MAXALIGN(((const MinimalTupleData *) row)->t_len);
+}
+
+static void
+restore_values(BxCodec *codec, Datum *values, const bool *nulls)
+{
+	for (int i = 0; i < codec->stored->natts; i++)
+	{
+		Conversion *conversion = &codec->conversions[i];
+
+		if (conversion->as_text && !nulls[i])
+			values[i] = InputFunctionCall(&conversion->input, TextDatumGetCString(values[i]),
+										  conversion->ioparam, -1);
+	}
+}
+
+void
+bx_codec_decode(BxCodec *codec, char *rows, int count, Datum *values, bool *nulls)
+{
+	int width = codec->stored->natts;
+	int level = fix_settings(codec);
+
+	for (int row = 0; row < count; row++, values += width, nulls += width)
+	{
+		HeapTupleData tuple = {.t_data = (HeapTupleHeader) (rows - MINIMAL_TUPLE_OFFSET)};
+
+		heap_deform_tuple(&tuple, codec->stored, values, nulls);
+		if (codec->any_text)
+			restore_values(codec, values, nulls);
+		rows += bx_codec_length(rows);
+	}
+	release_settings(level);
+}

@@ -1,0 +1,310 @@
+/*
+ * source.c
+ *		A table, view or query that a step reads, and statements over it.
+ *
+ * The user's SQL stands in a subquery of its own, which the planner flattens,
+ * so that its names and ours never meet.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "catalog/pg_inherits.h"
+#include "miscadmin.h"
+#include "parser/parser.h"
+#include "parser/parsetree.h"
+#include "rewrite/rewriteHandler.h"
+#include "storage/bufmgr.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/rls.h"
+
+#include "io/table/indexes.h"
+#include "io/table/source.h"
+
+typedef struct Statement
+{
+	char *sql;
+	BxQuery *query;
+} Statement;
+
+static bool can_lock_query(Query *query);
+
+/* Locking rows needs the right to update them, and would apply the policies for that. */
+static bool
+can_lock_relation(Oid relid)
+{
+	Relation relation = relation_open(relid, AccessShareLock);
+	char kind = relation->rd_rel->relkind;
+	bool result =
+		check_enable_rls(relid, InvalidOid, true) != RLS_ENABLED &&
+		(pg_class_aclcheck(relid, GetUserId(), ACL_UPDATE) == ACLCHECK_OK ||
+		 pg_attribute_aclcheck_all(relid, GetUserId(), ACL_UPDATE, ACLMASK_ANY) == ACLCHECK_OK) &&
+		(kind == RELKIND_VIEW ? can_lock_query(get_view_query(relation))
+							  : kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE);
+
+	relation_close(relation, NoLock);
+	return result;
+}
+
+static bool
+can_lock_query(Query *query)
+{
+	RangeTblRef *only;
+
+	check_stack_depth();
+	if (view_query_is_auto_updatable(query, false) != NULL)
+		return false;
+	only = linitial_node(RangeTblRef, query->jointree->fromlist);
+	return can_lock_relation(rt_fetch(only->rtindex, query->rtable)->relid);
+}
+
+/* Only the plan knows the tables behind views, and only a run may plan. */
+static List *
+planned_tables(BxSource *source)
+{
+	List *tables = NIL;
+	ListCell *cell;
+
+	if (source->reader.scope->mode != BX_MODE_RUN)
+		return NIL;
+	foreach(cell, bx_source_plan(source)->rtable)
+	{
+		RangeTblEntry *entry = lfirst_node(RangeTblEntry, cell);
+
+		if (entry->rtekind == RTE_RELATION && entry->relkind != RELKIND_VIEW)
+			tables = list_append_unique_oid(tables, entry->relid);
+	}
+	return tables;
+}
+
+static void
+describe(BxSource *source, const char *sql, const char *key)
+{
+	BxQuery *query = bx_source_prepare(source, sql, 0, NULL, false);
+
+	source->reader.desc = CreateTupleDescCopy(bx_query_columns(query));
+	if (source->reader.desc->natts == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("the reader's source has no columns"));
+	bx_codec_check_columns(source->reader.desc);
+	source->key = bx_key_parse(key, source->reader.desc);
+}
+
+static char *
+filter_clause(const BxSource *source)
+{
+	return source->filter ? psprintf(" WHERE (%s\n)", source->filter) : "";
+}
+
+BxSource *
+bx_source_of_relation(BxScope *scope, Oid relid, const char *filter, const char *key)
+{
+	BxSource *source = palloc0(sizeof(BxSource));
+	Relation relation = relation_open(relid, AccessShareLock);
+	bool identifies;
+	char *best = bx_index_best_key(relation, &identifies);
+
+	source->reader.scope = scope;
+	source->relid = relid;
+	source->relkind = relation->rd_rel->relkind;
+	source->from = quote_qualified_identifier(get_namespace_name(RelationGetNamespace(relation)),
+											  RelationGetRelationName(relation));
+	source->filter = filter;
+	relation_close(relation, NoLock);
+
+	describe(source, psprintf("SELECT * FROM %s%s", source->from, filter_clause(source)),
+			 key ? key : best);
+	if (identifies)
+		source->identity = key ? bx_key_parse(best, source->reader.desc) : source->key;
+	source->reader.can_lock_rows = can_lock_relation(relid);
+	source->reader.relations = source->relkind == RELKIND_VIEW
+								   ? planned_tables(source)
+								   : find_all_inheritors(relid, AccessShareLock, NULL);
+	return source;
+}
+
+BxSource *
+bx_source_of_query(BxScope *scope, const char *sql, const char *key)
+{
+	BxSource *source = palloc0(sizeof(BxSource));
+	BxQueryEnv env = bx_scope_env(scope, NULL);
+	RawStmt *statement;
+	Query *query;
+
+	bx_query_check_syntax(sql);
+	statement = linitial_node(RawStmt, raw_parser(sql, RAW_PARSE_DEFAULT));
+	query = IsA(statement->stmt, SelectStmt) ? bx_query_analyze(statement, sql, &env) : NULL;
+	if (!query || query->commandType != CMD_SELECT || query->hasModifyingCTE)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("batch_from_query needs a query that only reads"),
+				errhint("Change data in the step's writer, or in a task."));
+
+	source->reader.scope = scope;
+	sql += statement->stmt_location;
+	source->from =
+		psprintf("(%s\n)", statement->stmt_len ? pnstrdup(sql, statement->stmt_len) : sql);
+	describe(source, source->from, key ? key : "");
+	if (source->key->count > 0)
+	{
+		source->reader.can_lock_rows = can_lock_query(query);
+		source->reader.relations = planned_tables(source);
+	}
+	return source;
+}
+
+bool
+bx_source_is_table(const BxSource *source)
+{
+	return source->relkind == RELKIND_RELATION || source->relkind == RELKIND_PARTITIONED_TABLE ||
+		   source->relkind == RELKIND_MATVIEW;
+}
+
+bool
+bx_source_is_changed(const BxSource *source)
+{
+	const BxEffects *effects = &source->reader.scope->effects;
+	ListCell *cell;
+
+	if (source->changed || !OidIsValid(source->relid))
+		return source->changed;
+	foreach(cell, source->reader.relations)
+		if (list_member_oid(effects->updates, lfirst_oid(cell)) ||
+			list_member_oid(effects->deletes, lfirst_oid(cell)))
+			return true;
+	return false;
+}
+
+double
+bx_source_pages(const BxSource *source)
+{
+	double pages = 0;
+	ListCell *cell;
+
+	foreach(cell, source->reader.relations)
+	{
+		Relation relation = relation_open(lfirst_oid(cell), AccessShareLock);
+
+		if (RELKIND_HAS_STORAGE(relation->rd_rel->relkind))
+			pages += RelationGetNumberOfBlocks(relation);
+		relation_close(relation, NoLock);
+	}
+	return pages;
+}
+
+static int
+width(const BxSource *source)
+{
+	return source->reader.desc->natts + (source->keeps_places ? 2 : 0);
+}
+
+char *
+bx_source_columns(const BxSource *source, const BxKey *only)
+{
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	for (int i = 0; i < (only ? only->count : width(source)); i++)
+		appendStringInfo(&sql, "%s%s", i > 0 ? ", " : "",
+						 bx_key_column_sql(only ? only->columns[i].column : i));
+	return sql.data;
+}
+
+char *
+bx_source_from(const BxSource *source, const char *sampling)
+{
+	TupleDesc desc = source->reader.desc;
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	if (OidIsValid(source->relid))
+	{
+		/* By name, so that columns may be added while the step runs. */
+		for (int i = 0; i < desc->natts; i++)
+			appendStringInfo(&sql, "%s %s", i > 0 ? "," : "(SELECT",
+							 quote_identifier(NameStr(TupleDescAttr(desc, i)->attname)));
+		appendStringInfo(&sql, "%s FROM %s %s%s)", source->keeps_places ? ", tableoid, ctid" : "",
+						 source->from, sampling, filter_clause(source));
+	}
+	else
+		appendStringInfoString(&sql, source->from);
+
+	for (int i = 0; i < width(source); i++)
+		appendStringInfo(&sql, "%sc%d", i > 0 ? ", " : " AS s (", i + 1);
+	appendStringInfoChar(&sql, ')');
+	return sql.data;
+}
+
+char *
+bx_source_select(const BxSource *source, const BxKey *only, const char *condition)
+{
+	return psprintf("SELECT %s FROM %s WHERE %s", bx_source_columns(source, only),
+					bx_source_from(source, ""), condition);
+}
+
+BxQuery *
+bx_source_prepare(BxSource *source, const char *sql, int nargs, const Oid *types, bool walks)
+{
+	BxQueryEnv env = bx_scope_env(source->reader.scope, NULL);
+
+	env.nargs = nargs;
+	env.argtypes = types;
+	env.generic = env.walks = walks;
+	return bx_query_prepare(sql, &env);
+}
+
+BxQuery *
+bx_source_statement(BxSource *source, const char *sql, int nargs, const Oid *types)
+{
+	MemoryContext caller;
+	Statement *statement;
+	ListCell *cell;
+
+	foreach(cell, source->statements)
+	{
+		statement = lfirst(cell);
+		if (strcmp(statement->sql, sql) == 0)
+			return statement->query;
+	}
+
+	caller = MemoryContextSwitchTo(source->reader.scope->context);
+	statement = palloc(sizeof(Statement));
+	statement->sql = pstrdup(sql);
+	statement->query = bx_source_prepare(source, statement->sql, nargs, types, true);
+	source->statements = lappend(source->statements, statement);
+	MemoryContextSwitchTo(caller);
+	return statement->query;
+}
+
+PlannedStmt *
+bx_source_plan(BxSource *source)
+{
+	return bx_query_plan(
+		bx_source_prepare(source, bx_source_select(source, NULL, "true"), 0, NULL, false));
+}
+
+void
+bx_source_collect(BxSource *source, BxCollector *collector, TupleTableSlot *slot)
+{
+	BxItems *items = collector->out;
+	int row = items->count;
+	const Datum *place = slot->tts_values + items->desc->natts;
+
+	bx_collect_row(collector, slot);
+	if (!source->keeps_places)
+		return;
+
+	if (row == 0)
+	{
+		source->places_room = items->capacity;
+		source->places = MemoryContextAlloc(items->context, items->capacity * sizeof(BxPlace));
+	}
+	else if (row == source->places_room)
+	{
+		source->places_room = items->capacity;
+		source->places = repalloc(source->places, items->capacity * sizeof(BxPlace));
+	}
+	source->places[row].table = DatumGetObjectId(place[0]);
+	source->places[row].tid = *(ItemPointer) DatumGetPointer(place[1]);
+}

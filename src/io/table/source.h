@@ -1,0 +1,93 @@
+/*
+ * source.h
+ *		A table, view or query that a step reads, and statements over it.
+ *
+ * A source is read in one of two ways, chosen when the step starts.  It is
+ * walked, a range of its key at a time, if an index serves that key.  Otherwise
+ * it is staged once: a table as the identities of its rows, by which each chunk
+ * then fetches them as they are now, and anything else as the rows themselves.
+ * A walk also stages the rows of any one key value that are too many for a chunk.
+ */
+#ifndef BX_TABLE_SOURCE_H
+#define BX_TABLE_SOURCE_H
+
+#include "catalog/pg_class.h"
+#include "storage/itemptr.h"
+
+#include "io/reader.h"
+#include "io/table/range.h"
+#include "query/collect.h"
+
+/* Where a row is stored. */
+typedef struct BxPlace
+{
+	Oid table;
+	ItemPointerData tid;
+} BxPlace;
+
+typedef struct BxSource
+{
+	BxReader reader;
+
+	Oid relid; /* invalid for a query */
+	char relkind;
+	const char *from;	/* the relation's qualified name, or the query in parentheses */
+	const char *filter; /* or NULL */
+	BxKey *key;
+	BxKey *identity; /* columns that tell its rows apart, or NULL */
+
+	/* Set by batch_update and batch_delete. */
+	bool changed;
+	bool keeps_places;
+
+	/* Set when it is opened. */
+	int least; /* items in a chunk, where each chunk has to scan the whole source */
+	List *statements;
+	struct BxSpool *spool;
+
+	/* About the chunk last read. */
+	BxPlace *places; /* of each item, if it keeps them */
+	int places_room;
+	int64 first_row; /* its number among the staged rows */
+} BxSource;
+
+/* A table or view, with the key that its indexes offer unless "key" names one. */
+extern BxSource *bx_source_of_relation(BxScope *scope, Oid relid, const char *filter,
+									   const char *key);
+extern BxSource *bx_source_of_query(BxScope *scope, const char *sql, const char *key);
+
+/* Whether its rows are in tables of this database, rather than computed or remote. */
+extern bool bx_source_is_table(const BxSource *source);
+
+/* Whether the step updates or deletes rows of the relation, so that copies will not do. */
+extern bool bx_source_is_changed(const BxSource *source);
+
+/* The size of the tables that it reads. */
+extern double bx_source_pages(const BxSource *source);
+
+/* A select list: the columns of "only", or else all and then the place, if it keeps that. */
+extern char *bx_source_columns(const BxSource *source, const BxKey *only);
+
+/* A FROM item, with the filter applied.  "sampling" is a TABLESAMPLE clause, or "". */
+extern char *bx_source_from(const BxSource *source, const char *sampling);
+
+/* The rows that meet a condition, in no particular order. */
+extern char *bx_source_select(const BxSource *source, const BxKey *only, const char *condition);
+
+/* For running once.  "walks" asks for a plan that follows an index. */
+extern BxQuery *bx_source_prepare(BxSource *source, const char *sql, int nargs, const Oid *types,
+								  bool walks);
+
+/* For running in each chunk: one that walks, prepared when it is first asked for. */
+extern BxQuery *bx_source_statement(BxSource *source, const char *sql, int nargs, const Oid *types);
+
+/* The plan for reading all of it. */
+extern PlannedStmt *bx_source_plan(BxSource *source);
+
+/* Adds a row that was selected with all columns to the chunk. */
+extern void bx_source_collect(BxSource *source, BxCollector *collector, TupleTableSlot *slot);
+
+/* The clause that obeys BxChunk.lock_rows. */
+#define BX_SOURCE_LOCK " FOR NO KEY UPDATE OF s"
+
+#endif

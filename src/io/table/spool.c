@@ -1,0 +1,199 @@
+/*
+ * spool.c
+ *		Staged rows, numbered from 0, in blocks.
+ *
+ * A block is filed under the number of its last row, so the first block at or
+ * after a row's number holds that row.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "compat.h"
+#include "io/chunk.h"
+#include "io/table/spool.h"
+#include "query/collect.h"
+
+#define BLOCK_BYTES ((Size) 512 * 1024)
+
+typedef struct BlockHeader
+{
+	int32 vl_len_;
+	uint32 signature;
+	int64 first; /* the number of its first row */
+} BlockHeader;
+
+typedef struct Writing
+{
+	const BxShelf *shelf;
+	TupleDesc desc;
+	BxCodec *codec;
+	MemoryContext block_context;
+	BxCollector collector;
+	int64 written;
+} Writing;
+
+struct BxSpool
+{
+	MemoryContext context;
+	MemoryContext block_context;
+	BxShelf shelf;
+	BxCodec *codec;
+
+	/* The rows from "row" up to "end" are in memory, at "next". */
+	int64 row;
+	int64 end;
+	char *next;
+};
+
+static void
+begin_block(Writing *writing)
+{
+	MemoryContext caller;
+
+	MemoryContextReset(writing->block_context);
+	caller = MemoryContextSwitchTo(writing->block_context);
+	bx_collect_init(&writing->collector, bx_items_create(writing->desc), NULL, 0);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Rows are encoded a block at a time, since the query must not run under the codec's settings. */
+static void
+write_block(Writing *writing)
+{
+	BxItems *items = writing->collector.out;
+	BlockHeader header = {.signature = bx_codec_signature(writing->codec),
+						  .first = writing->written};
+	MemoryContext caller = MemoryContextSwitchTo(writing->block_context);
+	StringInfoData block;
+
+	initStringInfo(&block);
+	enlargeStringInfo(&block, Min(writing->collector.bytes, BLOCK_BYTES));
+	appendBinaryStringInfo(&block, (char *) &header, sizeof(header));
+	bx_codec_encode(writing->codec, items->values, items->nulls, items->count, &block);
+	SET_VARSIZE(block.data, block.len);
+
+	writing->written += items->count;
+	bx_staged_put(writing->shelf, writing->written - 1, (bytea *) block.data, false);
+	MemoryContextSwitchTo(caller);
+	begin_block(writing);
+}
+
+static bool
+write_row(TupleTableSlot *slot, void *arg)
+{
+	Writing *writing = arg;
+
+	bx_collect_row(&writing->collector, slot);
+	if (writing->collector.bytes >= BLOCK_BYTES)
+		write_block(writing);
+	return true;
+}
+
+int64
+bx_spool_write(const BxShelf *shelf, TupleDesc desc, BxQuery *query, const BxQueryInput *input)
+{
+	Writing writing = {
+		.shelf = shelf,
+		.desc = desc,
+		.codec = bx_codec_create(desc),
+		.block_context = AllocSetContextCreate(CurrentMemoryContext, "batchx staged block",
+											   4 * BLOCK_BYTES, BLOCK_BYTES, 4 * BLOCK_BYTES),
+	};
+
+	bx_staged_delete(shelf, 0, PG_INT64_MAX);
+	begin_block(&writing);
+	bx_query_each(query, input, write_row, &writing);
+	if (writing.collector.out->count > 0)
+		write_block(&writing);
+	MemoryContextDelete(writing.block_context);
+	return writing.written;
+}
+
+BxSpool *
+bx_spool_open(const BxShelf *shelf, TupleDesc desc)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "batchx spool", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	BxSpool *spool = palloc0(sizeof(BxSpool));
+
+	spool->context = context;
+	spool->block_context =
+		AllocSetContextCreate(context, "batchx staged block", ALLOCSET_DEFAULT_SIZES);
+	spool->shelf = *shelf;
+	spool->codec = bx_codec_create(desc);
+	MemoryContextSwitchTo(caller);
+	return spool;
+}
+
+void
+bx_spool_close(BxSpool *spool)
+{
+	MemoryContextDelete(spool->context);
+}
+
+static void
+load_block(BxSpool *spool, int64 row)
+{
+	MemoryContext caller = MemoryContextSwitchTo(spool->block_context);
+	BlockHeader *header = NULL;
+	BxStaged *staged = NULL;
+	List *found;
+
+	spool->row = spool->end = 0;
+	MemoryContextReset(spool->block_context);
+	found = bx_staged_get(&spool->shelf, row, 1);
+	if (found != NIL)
+	{
+		staged = linitial(found);
+		header = (BlockHeader *) pg_detoast_datum(staged->data);
+	}
+	if (header == NULL || header->first > row)
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("staged row " INT64_FORMAT " is missing", row + 1),
+				errhint("Restart the run with from_step."));
+	bx_codec_check(spool->codec, header->signature);
+
+	spool->row = header->first;
+	spool->end = staged->seq + 1;
+	spool->next = (char *) (header + 1);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Moves on to a row of the block or its end, but by little more than "room" bytes. */
+static void
+advance(BxSpool *spool, int64 row, Size room)
+{
+	const char *start = spool->next;
+
+	for (; spool->row < Min(row, spool->end) && (Size) (spool->next - start) < room; spool->row++)
+		spool->next += bx_codec_length(spool->next);
+}
+
+void
+bx_spool_read(BxSpool *spool, int64 first, int count, BxItems *items)
+{
+	Size row_overhead = items->desc->natts * (sizeof(Datum) + sizeof(bool));
+	int64 end = first + Min(count, BX_CHUNK_BYTES / row_overhead);
+	Size bytes = 0;
+
+	bx_items_reserve(items, items->count + (end - first));
+	for (int64 row = first; row < end && bytes < BX_CHUNK_BYTES; row = spool->row)
+	{
+		char *start;
+		Size size;
+
+		if (row < spool->row || row >= spool->end)
+			load_block(spool, row);
+		advance(spool, row, SIZE_MAX);
+		start = spool->next;
+		advance(spool, end, BX_CHUNK_BYTES - bytes);
+
+		size = spool->next - start;
+		bx_codec_decode(spool->codec, memcpy(palloc(size), start, size), spool->row - row,
+						bx_items_values(items, items->count), bx_items_nulls(items, items->count));
+		items->count += spool->row - row;
+		bytes += size + (spool->row - row) * row_overhead;
+	}
+}
