@@ -160,11 +160,12 @@ ParamListInfo
 bx_query_bind(const BxQueryEnv *env, const BxQueryInput *input)
 {
 	int fields = env->item != NULL ? env->item->natts : 0;
-	ParamListInfo list = makeParamList(env->nargs + fields);
+	ParamListInfo list;
 
-	/* EXPLAIN and the like analyse their statement as they run. */
-	list->parserSetup = bx_names_setup;
-	list->parserSetupArg = unconstify(BxQueryEnv *, env);
+	/* Not an empty list, which Citus does not expect. */
+	if (env->nargs + fields == 0)
+		return NULL;
+	list = makeParamList(env->nargs + fields);
 	for (int i = 0; i < env->nargs; i++)
 		list->params[i] = (ParamExternData){input->args[i], input->argnulls && input->argnulls[i],
 											PARAM_FLAG_CONST, env->argtypes[i]};

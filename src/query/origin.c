@@ -16,12 +16,14 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "parser/parse_relation.h"
 #include "parser/parsetree.h"
 
 #include "compat.h"
 #include "query/origin.h"
 #include "query/scan.h"
+#include "query/widen.h"
 
 #define ORIGIN "batchx origin"
 
@@ -115,6 +117,21 @@ carries_items(RangeTblEntry *entry, List *levels)
 	return is_traced(cte) || (!entry->self_reference && reads_items(cte->ctequery, &search));
 }
 
+/* Will the relation or join get the added column? */
+static bool
+gets_wider(RangeTblEntry *entry, List *levels)
+{
+	ListCell *cell;
+
+	if (entry->rtekind != RTE_JOIN)
+		return carries_items(entry, levels) || entry->self_reference;
+	foreach(cell, pull_var_clause((Node *) entry->joinaliasvars, 0))
+		if (gets_wider(rt_fetch(lfirst_node(Var, cell)->varno, linitial_node(Query, levels)->rtable),
+					   levels))
+			return true;
+	return false;
+}
+
 /* A whole row must not show the added column, so it is spelled out beforehand. */
 static Node *
 spell_out_rows(Node *node, void *levels)
@@ -130,7 +147,7 @@ spell_out_rows(Node *node, void *levels)
 		List *around = list_copy_tail(levels, (int) var->varlevelsup);
 		RangeTblEntry *entry = rt_fetch(var->varno, linitial_node(Query, around)->rtable);
 
-		if (carries_items(entry, around) || entry->self_reference)
+		if (gets_wider(entry, around))
 		{
 			RowExpr *row = makeNode(RowExpr);
 
@@ -255,6 +272,7 @@ trace_join(Query *query, List *outer)
 	List *levels = enter(query, outer);
 	int index = find_carrier((Node *) query->jointree, levels);
 	Search others = {outer, index != 0 ? rt_fetch(index, query->rtable) : NULL};
+	Var *origin;
 
 	if (reads_items((Node *) query, &others))
 		bx_origin_refuse("compares items with each other, or reads them in a subquery");
@@ -262,7 +280,9 @@ trace_join(Query *query, List *outer)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("the processor does not read items"),
 				errhint("Write it as SELECT ... FROM items."));
-	return trace_entry(index, levels);
+	origin = trace_entry(index, levels);
+	bx_widen_joins(query, origin, ORIGIN);
+	return origin;
 }
 
 static void

@@ -381,7 +381,7 @@ plan_execution(Execution *execution, const BxQueryInput *input)
 	if (snapshot)
 		PushActiveSnapshot(GetTransactionSnapshot());
 	plan = get_plan(execution->query, input,
-					execution->params->numParams > 0 ? execution->params : NULL, &execution->shape);
+					execution->params, &execution->shape);
 	if (snapshot)
 		PopActiveSnapshot();
 	return plan;
@@ -393,7 +393,6 @@ bx_query_shape(BxQuery *query, const BxQueryInput *input)
 	Execution execution = {.query = query};
 
 	ReleaseCachedPlan(plan_execution(&execution, input), CurrentResourceOwner);
-	pfree(execution.params);
 	return execution.shape;
 }
 
@@ -433,7 +432,6 @@ bx_query_steer(BxQuery *query, const BxQueryInput *input, DestReceiver *dest, Bx
 	}
 	PG_END_TRY();
 	ReleaseCachedPlan(plan, CurrentResourceOwner);
-	pfree(execution.params);
 	return count;
 }
 
