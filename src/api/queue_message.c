@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "utils/array.h"
 #include "utils/timestamp.h"
@@ -178,12 +177,11 @@ batch_complete_many(PG_FUNCTION_ARGS)
 	begin_call(&call, fcinfo, "batch_complete_many()");
 	if (!PG_ARGISNULL(1))
 	{
-		ArrayIterator receipts = array_create_iterator(PG_GETARG_ARRAYTYPE_P(1), 0, NULL);
-		Datum receipt;
-		bool isnull;
+		ArrayType *array = PG_GETARG_ARRAYTYPE_P_COPY(1);
 
-		while (array_iterate(receipts, &receipt, &isnull))
-			completed += !isnull && bx_lease_complete(&call.cursor, DatumGetUUIDP(receipt));
+		/* Those that are not NULL lie side by side. */
+		completed = bx_lease_complete_many(&call.cursor, (pg_uuid_t *) ARR_DATA_PTR(array),
+										   (ARR_SIZE(array) - ARR_DATA_OFFSET(array)) / UUID_LEN);
 	}
 	end_call(&call);
 	PG_RETURN_INT64(completed);

@@ -12,9 +12,14 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "lib/qunique.h"
 #include "utils/timestamp.h"
 
 #include "queue/lease.h"
+
+/* The leases of one poll begin a few microseconds apart. */
+#define RUN_GAP_MICROS 50
+#define SHORTEST_RUN 4
 
 void
 bx_lease_charge(const BxQueue *queue, BxMessage *message, BxLane lane, int64 length)
@@ -65,6 +70,66 @@ bx_lease_complete(BxCursor *cursor, const pg_uuid_t *receipt)
 			return true;
 	}
 	return false;
+}
+
+/* This is also the order of their due times. */
+static int
+compare_receipts(const void *a, const void *b)
+{
+	return memcmp(a, b, UUID_LEN);
+}
+
+/* How many of these receipts lie so close together that one scan is cheaper than a search each. */
+static int
+run_length(const pg_uuid_t *receipts, int count)
+{
+	int length = 1;
+
+	while (length < count && bx_receipt_lane(&receipts[length]) == bx_receipt_lane(receipts) &&
+		   bx_receipt_due_at(&receipts[length]) - bx_receipt_due_at(&receipts[length - 1]) <=
+			   RUN_GAP_MICROS)
+		length++;
+	return length;
+}
+
+/* Removes those of a run's messages that are where their receipts say, and marks them. */
+static void
+complete_run(BxCursor *cursor, const pg_uuid_t *run, int length, bool *removed)
+{
+	BxMessage *message = &cursor->message;
+	TimestampTz end = bx_receipt_due_at(&run[length - 1]);
+
+	bx_cursor_seek_from(cursor, bx_receipt_lane(run), bx_receipt_due_at(run));
+	while (bx_cursor_next(cursor) && message->due_at <= end)
+	{
+		const pg_uuid_t *receipt =
+			message->leased ? bsearch(&message->receipt, run, length, UUID_LEN, compare_receipts)
+							: NULL;
+
+		if (receipt != NULL && bx_cursor_sees(cursor) &&
+			bx_store_delete(cursor->store, &message->tid, GetCurrentCommandId(true), true))
+			removed[receipt - run] = true;
+	}
+}
+
+int
+bx_lease_complete_many(BxCursor *cursor, pg_uuid_t *receipts, int count)
+{
+	bool *removed = palloc0(count);
+	int completed = 0;
+
+	qsort(receipts, count, UUID_LEN, compare_receipts);
+	count = qunique(receipts, count, UUID_LEN, compare_receipts);
+
+	for (int first = 0, length; first < count; first += length)
+	{
+		length = run_length(receipts + first, count - first);
+		if (length >= SHORTEST_RUN)
+			complete_run(cursor, receipts + first, length, removed + first);
+	}
+	for (int i = 0; i < count; i++)
+		completed += removed[i] || bx_lease_complete(cursor, &receipts[i]);
+	return completed;
 }
 
 bool

@@ -23,6 +23,9 @@ extern bool bx_lease_complete(BxCursor *cursor, const pg_uuid_t *receipt);
 extern bool bx_lease_release(BxCursor *cursor, const pg_uuid_t *receipt, int64 delay, text *error);
 extern bool bx_lease_extend(BxCursor *cursor, const pg_uuid_t *receipt, int64 length);
 
+/* Returns how many it removed.  Sorts the receipts. */
+extern int bx_lease_complete_many(BxCursor *cursor, pg_uuid_t *receipts, int count);
+
 /* Gives a dead message, or with NULL all of them, their attempts back.  Returns how many. */
 extern int64 bx_lease_revive(BxCursor *cursor, const int64 *id);
 
