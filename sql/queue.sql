@@ -97,6 +97,30 @@ SELECT batch_requeue('mail');
 SELECT payload, batch_complete('mail', receipt) FROM batch_poll('mail', 10);
 SELECT count(DISTINCT batch_enqueue('mail', '5', dedupe_key => (n % 3)::text))
 FROM generate_series(1, 100) n;
+BEGIN;
+SELECT count(batch_enqueue('other', '6', dedupe_key => n::text)) FROM generate_series(1, 1000) n;
+SELECT count(*) < 50 AS few_locks FROM pg_locks WHERE pid = pg_backend_pid();
+ROLLBACK;
+
+-- Only a dead message can be discarded, not one on its last attempt.
+SELECT batch_release('mail', receipt) FROM batch_poll('mail', 2);
+SELECT count(*) FROM batch_poll('mail');
+SELECT batch_discard('mail', NULL);
+SELECT batch_discard('mail', min(id)) AS dead, batch_discard('mail', max(id)) AS in_progress,
+	   batch_discard('mail') AS others
+FROM batch_messages WHERE queue = 'mail';
+TABLE sizes;
+SELECT batch_queue_drop('mail'), batch_queue_create('mail');
+
+-- A poll's receipts are completed together, whatever has happened to some of them.
+SELECT count(batch_enqueue('mail', to_jsonb(n))) FROM generate_series(1, 100) n;
+TRUNCATE old;
+INSERT INTO old SELECT * FROM batch_poll('mail', 100);
+SELECT count(batch_extend('mail', receipt)) FROM old WHERE payload::int % 10 = 1;
+SELECT batch_release('mail', receipt) FROM old WHERE payload = '50';
+SELECT batch_complete_many('mail', array_agg(receipt ORDER BY md5(payload::text)))
+FROM old WHERE payload <> '60';
+TABLE messages;
 SELECT batch_queue_drop('mail'), batch_queue_create('mail');
 
 -- All of it follows the caller's transaction and savepoints.

@@ -27,6 +27,7 @@ SELECT batch_complete_many('private', ARRAY[:'receipt'::uuid]);
 SELECT batch_release('private', :'receipt');
 SELECT batch_extend('private', :'receipt');
 SELECT batch_requeue('private');
+SELECT batch_discard('private');
 SELECT count(*) FROM batch_queues;
 CREATE FUNCTION pg_temp.peek(jsonb) RETURNS boolean LANGUAGE plpgsql COST 0.0001
 	AS $$BEGIN RAISE NOTICE 'saw %', $1; RETURN true; END$$;

@@ -41,6 +41,9 @@ CREATE TABLE batchx.message (
 	toast.autovacuum_vacuum_cost_delay = 0
 );
 
+-- When one queue has all the messages, the views must not scan those for each of the others.
+ALTER TABLE batchx.message ALTER queue_id SET (n_distinct = 200);
+
 CREATE UNIQUE INDEX message_dedupe_key ON batchx.message (queue_id, dedupe_key)
 	WHERE dedupe_key IS NOT NULL;
 CREATE INDEX message_extended ON batchx.message (queue_id, receipt) WHERE extended;
@@ -123,6 +126,14 @@ COMMENT ON FUNCTION batch_extend IS 'Starts a message''s lease anew.  False if t
 CREATE FUNCTION batch_requeue(queue text, id bigint DEFAULT NULL)
 	RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION batch_requeue IS 'Revives one dead message, or all, and returns how many.';
+
+CREATE FUNCTION batch_discard(queue text, id bigint)
+	RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION batch_discard(text, bigint) IS 'Deletes a dead message, and returns 1 if it did.';
+
+CREATE FUNCTION batch_discard(queue text)
+	RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION batch_discard(text) IS 'Deletes all dead messages, and returns how many.';
 
 CREATE FUNCTION batch_from_queue(queue text, follow boolean DEFAULT NULL)
 	RETURNS jsonb LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'bx_construct';

@@ -10,6 +10,7 @@
 #include "utils/tuplestore.h"
 
 #include "api/queue_call.h"
+#include "queue/dead.h"
 #include "queue/due.h"
 #include "queue/lease.h"
 #include "queue/send.h"
@@ -22,6 +23,7 @@ PG_FUNCTION_INFO_V1(batch_complete_many);
 PG_FUNCTION_INFO_V1(batch_release);
 PG_FUNCTION_INFO_V1(batch_extend);
 PG_FUNCTION_INFO_V1(batch_requeue);
+PG_FUNCTION_INFO_V1(batch_discard);
 
 static int64
 delay_argument(FunctionCallInfo fcinfo, int argument)
@@ -215,15 +217,32 @@ batch_extend(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(found);
 }
 
+static Datum
+call_on_dead(FunctionCallInfo fcinfo, const char *function,
+			 int64 (*action)(BxCursor *, const int64 *))
+{
+	bool all = PG_NARGS() == 1 || PG_ARGISNULL(1);
+	int64 id = all ? 0 : PG_GETARG_INT64(1);
+	Call call;
+	int64 count;
+
+	begin_call(&call, fcinfo, function);
+	count = action(&call.cursor, all ? NULL : &id);
+	end_call(&call);
+	PG_RETURN_INT64(count);
+}
+
 Datum
 batch_requeue(PG_FUNCTION_ARGS)
 {
-	int64 id = PG_ARGISNULL(1) ? 0 : PG_GETARG_INT64(1);
-	Call call;
-	int64 revived;
+	return call_on_dead(fcinfo, "batch_requeue()", bx_dead_revive);
+}
 
-	begin_call(&call, fcinfo, "batch_requeue()");
-	revived = bx_lease_revive(&call.cursor, PG_ARGISNULL(1) ? NULL : &id);
-	end_call(&call);
-	PG_RETURN_INT64(revived);
+/* A NULL id is an error, because it must not stand for all messages here. */
+Datum
+batch_discard(PG_FUNCTION_ARGS)
+{
+	if (PG_NARGS() > 1)
+		bx_queue_call_require(fcinfo, 1, "id");
+	return call_on_dead(fcinfo, "batch_discard()", bx_dead_discard);
 }

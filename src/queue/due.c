@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/subtrans.h"
 #include "access/xact.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
@@ -73,7 +74,7 @@ visit(Walk *walk, BxHead *head, BxStanding standing, TransactionId xid)
 	if (standing == BX_ROW_GONE)
 		return true;
 	if (standing == BX_ROW_SENDING)
-		return bx_head_hold(head, due_at, xid, true);
+		return bx_head_hold(head, due_at, SubTransGetTopmostTransaction(xid), true);
 
 	if (standing == BX_ROW_FREE && walk->scan->take(walk->scan, &walk->cursor.message))
 		return bx_head_hold(head, due_at, GetCurrentTransactionId(), false);

@@ -153,6 +153,32 @@ bx_head_read(int32 queue, int lane, uint32 stamp, TimestampTz now, BxHead *head)
 	return end_holds(head, false);
 }
 
+/*
+ * A loop that takes each message in a subtransaction would use up the holds.
+ * But of two subtransactions of ours the later ends no later than the earlier,
+ * so it can stand for both.
+ */
+static void
+merge_own_holds(BxHead *head)
+{
+	BxHold *kept = NULL;
+
+	for (BxHold *hold = head->holds; hold < head->holds + head->nholds; hold++)
+	{
+		if (hold->sending || !TransactionIdIsCurrentTransactionId(hold->xid))
+			continue;
+		if (kept != NULL)
+		{
+			kept->due_at = Min(kept->due_at, hold->due_at);
+			if (TransactionIdFollows(hold->xid, kept->xid))
+				kept->xid = hold->xid;
+			*hold = head->holds[--head->nholds];
+			return;
+		}
+		kept = hold;
+	}
+}
+
 bool
 bx_head_hold(BxHead *head, TimestampTz due_at, TransactionId xid, bool sending)
 {
@@ -164,6 +190,7 @@ bx_head_hold(BxHead *head, TimestampTz due_at, TransactionId xid, bool sending)
 			return true;
 		}
 	}
+	merge_own_holds(head);
 	if (head->nholds == BX_HEAD_HOLDS)
 		return false;
 

@@ -163,39 +163,3 @@ bx_lease_extend(BxCursor *cursor, const pg_uuid_t *receipt, int64 length)
 	}
 	return false;
 }
-
-int64
-bx_lease_revive(BxCursor *cursor, const int64 *id)
-{
-	BxMessage *message = &cursor->message;
-	int64 revived = 0;
-	bool lost_race = false;
-
-	if (id != NULL)
-		bx_cursor_seek_key(cursor, BX_INDEX_EXHAUSTED, Int64GetDatum(*id));
-	else
-		bx_cursor_seek_from(cursor, BX_LANE_EXHAUSTED, DT_NOBEGIN);
-
-	while (bx_cursor_next(cursor))
-	{
-		TimestampTz now = GetCurrentTimestamp();
-
-		if (bx_message_state(message, now) != BX_MESSAGE_DEAD || !bx_cursor_sees(cursor))
-			continue;
-
-		message->lane = BX_LANE_NEW;
-		message->due_at = now;
-		message->attempt = 0;
-		message->leased = message->extended = false;
-		message->error = NULL;
-		if (bx_store_update(cursor->store, message))
-			revived++;
-		else
-			lost_race = true;
-	}
-	if (!lost_race)
-		return revived;
-
-	bx_cursor_refresh(cursor);
-	return revived + bx_lease_revive(cursor, id);
-}

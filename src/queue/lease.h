@@ -26,7 +26,4 @@ extern bool bx_lease_extend(BxCursor *cursor, const pg_uuid_t *receipt, int64 le
 /* Returns how many it removed.  Sorts the receipts. */
 extern int bx_lease_complete_many(BxCursor *cursor, pg_uuid_t *receipts, int count);
 
-/* Gives a dead message, or with NULL all of them, their attempts back.  Returns how many. */
-extern int64 bx_lease_revive(BxCursor *cursor, const int64 *id);
-
 #endif

@@ -216,9 +216,10 @@ bx_store_insert_unique(BxStore *store, BxMessage *message)
 {
 	HeapTuple tuple = bx_message_form(message, RelationGetDescr(store->table));
 	TransactionId xid = GetCurrentTransactionId();
+	uint32 token = SpeculativeInsertionLockAcquire(xid);
 	bool unique;
 
-	HeapTupleHeaderSetSpeculativeToken(tuple->t_data, SpeculativeInsertionLockAcquire(xid));
+	HeapTupleHeaderSetSpeculativeToken(tuple->t_data, token);
 	heap_insert(store->table, tuple, GetCurrentCommandId(true), HEAP_INSERT_SPECULATIVE, NULL);
 
 	message->tid = tuple->t_self;

@@ -40,12 +40,12 @@ sql($node, "SELECT batch_queue_create('q')");
 
 my %laggards = (
 	'an old snapshot' => 'SELECT 1',
-	'an open sender' => "SELECT batch_enqueue('q', '0')",
-	'an open poller' => "SELECT * FROM batch_poll('q')");
+	'an open sender' => "SAVEPOINT s; SELECT batch_enqueue('q', '0');" x 10,
+	'an open poller' => "SAVEPOINT s; SELECT * FROM batch_poll('q');" x 10);
 for my $name (sort keys %laggards)
 {
 	my $laggard = Session->new($node);
-	sql($node, send_messages(0, 0)) if $name =~ /poller/;
+	sql($node, send_messages(0, 0) x 10) if $name =~ /poller/;
 	$laggard->query("BEGIN ISOLATION LEVEL REPEATABLE READ; $laggards{$name}");
 	sql($node,
 		send_messages(1, 20_000)
@@ -54,8 +54,17 @@ for my $name (sort keys %laggards)
 
 	$laggard->query($name =~ /poller/ ? 'ROLLBACK' : 'COMMIT');
 	$laggard->quit;
-	is(drain(), $name =~ /snapshot/ ? '' : '0', "nothing is stranded by $name");
+	is(drain(), $name =~ /snapshot/ ? '' : join(',', (0) x 10), "nothing is stranded by $name");
 }
+
+sql($node, send_messages(1, 9));
+$session->query(join '', 'BEGIN;', map { "SAVEPOINT s$_; SELECT batch_poll('q');" } 1 .. 9);
+$session->query('ROLLBACK TO s8');
+is(drain(), '8,9', "a savepoint's rollback frees its messages, and no others");
+$session->query('ROLLBACK TO s2');
+is(drain(), '2,3,4,5,6,7', 'however deep it is');
+$session->query('ROLLBACK');
+is(drain(), '1', 'and so does the whole transaction');
 $session->quit;
 
 # More open transactions than a head has holds for.
