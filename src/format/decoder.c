@@ -85,7 +85,8 @@ void
 bx_decoder_bind(BxDecoder *decoder, BxSource *source, const BxHeader *header)
 {
 	decoder->source = source;
-	decoder->width = header->names != NULL ? header->width : decoder->ncolumns;
+	decoder->width =
+		header->names != NULL || decoder->object != NULL ? header->width : decoder->ncolumns;
 	for (int i = 0; i < decoder->ncolumns; i++)
 		decoder->fields[i] = header->names != NULL ? -1 : i;
 	for (int i = 0; header->names != NULL && i < header->width; i++)
@@ -201,7 +202,7 @@ convert_fields(BxDecoder *decoder, const BxRecord *record, Datum *values, bool *
 }
 
 static inline bool
-decode(BxDecoder *decoder, const BxRecord *record, Datum *values, bool *nulls, BxFault *fault)
+is_well_formed(const BxDecoder *decoder, const BxRecord *record, BxFault *fault)
 {
 	const char *invalid = bx_source_invalid_byte(decoder->source);
 
@@ -209,12 +210,10 @@ decode(BxDecoder *decoder, const BxRecord *record, Datum *values, bool *nulls, B
 		return encoding_fault(decoder, invalid, fault);
 	if (unlikely(record->flaw != BX_FLAW_NONE))
 		return flaw_fault(decoder, record, fault);
-	if (decoder->object != NULL)
-		return bx_object_read(decoder->object, record->text, record->len, values, nulls, fault);
 	if (unlikely(record->nfields != decoder->width) &&
 		(record->nfields < decoder->width || bx_record_width(record) > decoder->width))
 		return width_fault(decoder, record, fault);
-	return convert_fields(decoder, record, values, nulls, fault);
+	return true;
 }
 
 BxDecoded
@@ -222,11 +221,29 @@ bx_decoder_row(BxDecoder *decoder, Datum *values, bool *nulls, BxFault *fault)
 {
 	const BxRecord *record = &decoder->source->record;
 	const BxField *first = record->fields;
+	bool converted;
 
 	if (unlikely(record->nfields == 0 || first->len == 0 || (unsigned char) *first->text <= ' ') &&
 		is_empty(decoder, record))
 		return BX_DECODED_EMPTY;
-	return decode(decoder, record, values, nulls, fault) ? BX_DECODED_ROW : BX_DECODED_BAD;
+	if (!is_well_formed(decoder, record, fault))
+		return BX_DECODED_MALFORMED;
+	if (decoder->object != NULL)
+		converted =
+			bx_object_read(decoder->object, record->text, record->len, values, nulls, fault);
+	else
+		converted = convert_fields(decoder, record, values, nulls, fault);
+	return converted ? BX_DECODED_ROW : BX_DECODED_BAD_VALUE;
+}
+
+char *
+bx_decoder_text(const BxDecoder *decoder, int column)
+{
+	BxField field = {0};
+
+	if (decoder->fields[column] >= 0)
+		field = unwrap_field(decoder, decoder->source->record.fields[decoder->fields[column]]);
+	return field.text != NULL ? pnstrdup(field.text, field.len) : NULL;
 }
 
 bool

@@ -12,7 +12,8 @@ typedef enum BxDecoded
 {
 	BX_DECODED_ROW,
 	BX_DECODED_EMPTY, /* a row that holds nothing */
-	BX_DECODED_BAD
+	BX_DECODED_MALFORMED,
+	BX_DECODED_BAD_VALUE
 } BxDecoded;
 
 typedef struct BxDecoder BxDecoder;
@@ -29,6 +30,9 @@ extern void bx_decoder_bind(BxDecoder *decoder, BxSource *source, const BxHeader
 
 /* Decode the record that the source scanned last. */
 extern BxDecoded bx_decoder_row(BxDecoder *decoder, Datum *values, bool *nulls, BxFault *fault);
+
+/* The text of a column's field in a record with a bad value, or NULL. */
+extern char *bx_decoder_text(const BxDecoder *decoder, int column);
 
 /* Had that record no field or key for this column? */
 extern bool bx_decoder_lacks(const BxDecoder *decoder, int column);

@@ -53,7 +53,8 @@ struct BxObjectReader
 	JsonLexContext *lexer;
 	int depth;
 	bool is_object;
-	int next; /* keys usually come in the columns' order */
+	int next;		/* keys usually come in the columns' order */
+	int next_extra; /* and the others in the order first seen */
 	Column *current;
 };
 
@@ -110,7 +111,10 @@ note_extra_key(BxObjectReader *reader, const char *key)
 		return;
 	foreach(cell, reader->extra_keys)
 		if (strncmp(lfirst(cell), key, NAMEDATALEN - MAX_MULTIBYTE_CHAR_LEN) == 0)
+		{
+			reader->next_extra = foreach_current_index(cell) + 1;
 			return;
+		}
 	caller = MemoryContextSwitchTo(reader->context);
 	reader->extra_keys = lappend(
 		reader->extra_keys, pnstrdup(key, pg_mbcliplen(key, (int) strlen(key), NAMEDATALEN - 1)));
@@ -127,6 +131,12 @@ column_for_key(BxObjectReader *reader, const char *key)
 
 	if (!exact)
 	{
+		if (reader->next_extra < list_length(reader->extra_keys) &&
+			strcmp(key, list_nth(reader->extra_keys, reader->next_extra)) == 0)
+		{
+			reader->next_extra++;
+			return NULL;
+		}
 		if ((position = bx_name_find(reader->index, key)) < 0)
 		{
 			note_extra_key(reader, key);
@@ -213,7 +223,7 @@ parse(void *arg)
 
 	for (int i = 0; i < reader->ncolumns; i++)
 		reader->columns[i].json = NULL;
-	reader->depth = reader->next = 0;
+	reader->depth = reader->next = reader->next_extra = 0;
 	reader->is_object = false;
 	reader->current = NULL;
 	reader->lexer = bx_json_lexer(reader->json, reader->len);

@@ -1,0 +1,42 @@
+-- Mistakes in a file's options are found when the job is defined.
+\set SHOW_CONTEXT never
+CREATE TABLE file_rows (id int, name text);
+
+CREATE FUNCTION pg_temp.reading(reader jsonb) RETURNS void LANGUAGE sql AS $$
+	SELECT batch_define('file_job', batch_chunk('load', reader, batch_to_table('file_rows')))
+$$;
+CREATE FUNCTION pg_temp.writing(writer jsonb) RETURNS void LANGUAGE sql AS $$
+	SELECT batch_define('file_job', batch_chunk('save', batch_from_query('TABLE file_rows'), writer))
+$$;
+
+SELECT pg_temp.reading(batch_from_file('a.csv'));
+SELECT pg_temp.reading(batch_from_file('/in/'));
+SELECT pg_temp.reading(batch_from_file('/in/{day}.csv'));
+SELECT pg_temp.reading(batch_from_file('a.csv', server => 'file_nowhere'));
+SELECT pg_temp.reading(batch_from_file('/a', format => 'xml'));
+SELECT pg_temp.reading(batch_from_file('/a', delimiter => '::'));
+SELECT pg_temp.reading(batch_from_file('/a', delimiter => '"'));
+SELECT pg_temp.reading(batch_from_file('/a', null_as => 'a,b'));
+SELECT pg_temp.reading(batch_from_file('/a.jsonl', delimiter => ';'));
+SELECT pg_temp.reading(batch_from_file('/a', format => 'fixed'));
+SELECT pg_temp.reading(batch_from_file('/a', widths => ARRAY[3, 0]));
+SELECT pg_temp.reading(batch_from_file('/a', widths => ARRAY[3], columns => 'id int, name text'));
+SELECT pg_temp.reading(batch_from_file('/a', encoding => 'klingon'));
+SELECT pg_temp.reading(batch_from_file('/a', encoding => 'LATIN1//IGNORE'));
+SELECT pg_temp.reading(batch_from_file('/a', date_order => 'DYM'));
+SELECT pg_temp.reading(batch_from_file('/a', decimal_mark => ';'));
+SELECT pg_temp.reading(batch_from_file('/a', skip_lines => -1));
+SELECT pg_temp.reading(batch_from_file('/a', if_missing => 'wait'));
+SELECT pg_temp.reading(batch_from_file('/a', columns => 'id int, age int'));
+
+SELECT pg_temp.writing(batch_to_file('/a', widths => ARRAY[3]));
+SELECT pg_temp.writing(batch_to_file('/a', format => 'lines'));
+SELECT pg_temp.writing(batch_to_file('/a', newline => ';'));
+SELECT pg_temp.writing(batch_to_file('/a', formulas => 'run'));
+SELECT pg_temp.writing(batch_to_file('/a', if_exists => 'append'));
+SELECT pg_temp.writing(batch_to_file('/a', footer => 'DELETE FROM file_rows'));
+
+-- The file need not exist yet.
+SELECT pg_temp.reading(batch_from_file('/in/{run_id}/*.csv.gz', delimiter => '\t', only_new => true));
+SELECT batch_drop('file_job');
+DROP TABLE file_rows;

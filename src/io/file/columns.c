@@ -1,0 +1,329 @@
+/*
+ * columns.c
+ *		Decide the items' columns from the step and from what its files hold.
+ *
+ * Only the names in the files are stored with the step.  Types are looked up
+ * at each turn, so a restart sees a column that has been widened meanwhile.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "catalog/pg_type.h"
+#include "rewrite/rewriteHandler.h"
+#include "utils/rel.h"
+
+#include "io/file/columns.h"
+#include "job/columns.h"
+#include "job/spec.h"
+
+#define WHOLE_JSON_NAME "item"
+#define LINE_NAME "line"
+
+static BxFileColumn *
+make_column(const char *name, Oid type, int32 typmod)
+{
+	BxFileColumn *column = palloc(sizeof(BxFileColumn));
+
+	*column = (BxFileColumn){pstrdup(name), type, typmod};
+	return column;
+}
+
+static bool
+is_file_column(const BxFileColumns *columns, const char *name)
+{
+	return columns->file_column != NULL &&
+		   strcmp(bx_name_fold(name), bx_name_fold(columns->file_column)) == 0;
+}
+
+/* "table" is NULL for stated columns. */
+static void
+offer_columns(BxFileColumns *columns, TupleDesc desc, Relation table)
+{
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(desc, i);
+		BxFileColumn *column =
+			make_column(NameStr(attribute->attname), attribute->atttypid, attribute->atttypmod);
+
+		if (attribute->attisdropped)
+			continue;
+		if (is_file_column(columns, column->name))
+			columns->file_column = column->name;
+		else if (attribute->attgenerated)
+			columns->generated = lappend(columns->generated, column->name);
+		else
+		{
+			column->fallback = table != NULL ? build_column_default(table, i + 1) : NULL;
+			column->identity = attribute->attidentity != '\0';
+			columns->offered = lappend(columns->offered, column);
+		}
+	}
+}
+
+static void
+expect_names(BxFileColumns *columns, BxExpectation expectation)
+{
+	BxExpected *expected = &columns->expected;
+	List *needed = expectation == BX_EXPECT_MAYBE ? columns->scope->needed : NIL;
+	ListCell *cell;
+
+	expected->expectation = expectation;
+	expected->names =
+		palloc(sizeof(char *) * (list_length(columns->offered) + list_length(needed)));
+	foreach(cell, columns->offered)
+		expected->names[expected->count++] = ((BxFileColumn *) lfirst(cell))->name;
+	foreach(cell, needed)
+		if (!is_file_column(columns, lfirst(cell)))
+			expected->names[expected->count++] = lfirst(cell);
+	columns->index = bx_name_index(expected->names, expected->count);
+}
+
+static void
+check_stated(const BxFileColumns *columns)
+{
+	const BxFormatOptions *options = columns->options;
+	int count = list_length(columns->offered);
+	int fields = options->format == &bx_lines_format ? 1 : options->dialect.nwidths;
+
+	if (count == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("columns names nothing to read from the file"));
+	if (fields > 0 && !options->header && count != fields)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("columns names %d, but a record of format %s has %d here", count,
+					   options->format->name, fields),
+				errhint("Give one column for each of the widths, or one for format lines."));
+}
+
+BxFileColumns *
+bx_file_columns(const BxScope *scope, Jsonb *spec, const BxFormatOptions *options)
+{
+	BxFileColumns *columns = palloc0(sizeof(BxFileColumns));
+	const char *stated = bx_json_text(spec, "columns", NULL);
+
+	columns->scope = scope;
+	columns->options = options;
+	columns->file_column = bx_json_text(spec, "file_column", NULL);
+	columns->stated = stated != NULL;
+	if (columns->file_column != NULL &&
+		(*columns->file_column == '\0' || strlen(columns->file_column) >= NAMEDATALEN))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("file_column \"%s\" is not a column's name", columns->file_column));
+
+	if (stated != NULL)
+	{
+		offer_columns(columns, bx_columns_parse(stated, "columns", NULL), NULL);
+		check_stated(columns);
+		expect_names(columns, BX_EXPECT_ALL);
+	}
+	else if (OidIsValid(scope->target))
+	{
+		Relation table = relation_open(scope->target, AccessShareLock);
+
+		offer_columns(columns, RelationGetDescr(table), table);
+		relation_close(table, NoLock);
+		expect_names(columns, BX_EXPECT_SOME);
+	}
+	else
+		expect_names(columns, BX_EXPECT_MAYBE);
+	return columns;
+}
+
+BxFileColumn *
+bx_file_offered_column(const BxFileColumns *columns, const char *name)
+{
+	int position = columns->offered != NIL ? bx_name_find(columns->index, name) : -1;
+
+	return position >= 0 ? list_nth(columns->offered, position) : NULL;
+}
+
+/* Text columns, spelled as the step's SQL spells them. */
+static List *
+text_columns(const BxFileColumns *columns, List *names)
+{
+	List *chosen = NIL;
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		int position = bx_name_find(columns->index, lfirst(cell));
+		const char *name = position >= 0 ? columns->expected.names[position] : lfirst(cell);
+
+		if (!is_file_column(columns, name))
+			chosen = lappend(chosen, make_column(name, TEXTOID, -1));
+	}
+	return chosen;
+}
+
+/*
+ * The columns on offer that the files name.  Any other may turn up in JSON that
+ * has not been looked at, so it is read too, unless that would overwrite it.
+ */
+static List *
+named_columns(const BxFileColumns *columns, const BxContents *contents)
+{
+	const char *on_conflict = bx_json_text(columns->scope->writer_spec, "on_conflict", "");
+	bool all = contents->partial && pg_strcasecmp(on_conflict, "update") != 0;
+	List *present = NIL;
+	List *chosen = NIL;
+	ListCell *cell;
+
+	foreach(cell, contents->names)
+		present = lappend(present, bx_file_offered_column(columns, lfirst(cell)));
+	foreach(cell, columns->offered)
+	{
+		BxFileColumn *column = lfirst(cell);
+
+		if (list_member_ptr(present, column) || (all && !column->identity))
+			chosen = lappend(chosen, column);
+	}
+	return chosen;
+}
+
+/* The table's first columns, if those after them can do without the file. */
+static List *
+leading_columns(const BxFileColumns *columns, int width)
+{
+	ListCell *cell;
+
+	for_each_from(cell, columns->offered, width)
+		if (width == 0 || ((BxFileColumn *) lfirst(cell))->fallback == NULL)
+			return columns->offered;
+	return list_truncate(list_copy(columns->offered), width);
+}
+
+static List *
+choose_for_fields(const BxFileColumns *columns, const BxContents *contents)
+{
+	List *names = contents->names;
+
+	if (columns->stated)
+		return columns->offered;
+	if (columns->offered != NIL)
+		return names != NIL ? named_columns(columns, contents)
+							: leading_columns(columns, contents->width);
+	for (int i = 1; contents->names == NIL && i <= contents->width; i++)
+		names = lappend(names, psprintf("column%d", i));
+	return text_columns(columns, names);
+}
+
+/* The one column on offer that can take a whole record: the only one, or the only one that must. */
+static BxFileColumn *
+lone_column(const BxFileColumns *columns, bool json)
+{
+	BxFileColumn *lone = NULL;
+	ListCell *cell;
+
+	foreach(cell, columns->offered)
+	{
+		BxFileColumn *column = lfirst(cell);
+
+		if (column->fallback != NULL && list_length(columns->offered) > 1)
+			continue;
+		if (lone != NULL || (json && column->type != JSONBOID && column->type != JSONOID))
+			return NULL;
+		lone = column;
+	}
+	return lone;
+}
+
+static List *
+choose_for_lines(const BxFileColumns *columns)
+{
+	BxFileColumn *column = bx_file_offered_column(columns, LINE_NAME);
+
+	if (column == NULL)
+		column = lone_column(columns, false);
+	return list_make1(column != NULL ? column : make_column(LINE_NAME, TEXTOID, -1));
+}
+
+static bool
+has_name(List *names, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, names)
+		if (strcmp(bx_name_fold(lfirst(cell)), bx_name_fold(name)) == 0)
+			return true;
+	return false;
+}
+
+/* With no columns on offer, objects are taken apart only for what wants columns. */
+static bool
+wants_whole_json(const BxFileColumns *columns, List *keys)
+{
+	const BxScope *scope = columns->scope;
+
+	if (keys == NIL || has_name(scope->needed, WHOLE_JSON_NAME))
+		return !has_name(keys, WHOLE_JSON_NAME);
+	if (scope->processor != NULL || scope->needed != NIL)
+		return false;
+	return strcmp(bx_spec_kind(scope->writer_spec), "to_file") != 0 ||
+		   bx_path_options(scope->writer_spec, bx_json_text(scope->writer_spec, "path", ""))
+				   .format->shape == BX_SHAPE_JSON;
+}
+
+static List *
+choose_for_json(BxFileColumns *columns, const BxContents *contents)
+{
+	BxFileColumn *lone = lone_column(columns, true);
+
+	if (columns->offered == NIL)
+	{
+		columns->whole_json = wants_whole_json(columns, contents->names);
+		return columns->whole_json ? list_make1(make_column(WHOLE_JSON_NAME, JSONBOID, -1))
+								   : text_columns(columns, contents->names);
+	}
+	columns->whole_json = lone != NULL && !has_name(contents->names, lone->name);
+	if (columns->whole_json)
+		return list_make1(lone);
+	return columns->stated ? columns->offered : named_columns(columns, contents);
+}
+
+static TupleDesc
+make_desc(List *chosen)
+{
+	TupleDesc desc = CreateTemplateTupleDesc(list_length(chosen));
+	ListCell *cell;
+
+	if (desc->natts > MaxHeapAttributeNumber)
+		ereport(ERROR, errcode(ERRCODE_TOO_MANY_COLUMNS),
+				errmsg("the file has %d columns, but items can have at most %d", desc->natts,
+					   MaxHeapAttributeNumber),
+				errhint("Name those that are wanted in columns."));
+	foreach(cell, chosen)
+	{
+		const BxFileColumn *column = lfirst(cell);
+
+		TupleDescInitEntry(desc, (AttrNumber) (foreach_current_index(cell) + 1), column->name,
+						   column->type, column->typmod, 0);
+	}
+	return desc;
+}
+
+void
+bx_file_choose_columns(BxFileColumns *columns, const BxContents *contents)
+{
+	BxShape shape = columns->options->format->shape;
+	List *all;
+
+	if (shape == BX_SHAPE_FIELDS)
+		columns->chosen = choose_for_fields(columns, contents);
+	else
+		columns->chosen =
+			shape == BX_SHAPE_JSON ? choose_for_json(columns, contents) : choose_for_lines(columns);
+
+	/* Files that hold nothing can have whatever columns the step wants. */
+	if (columns->chosen == NIL)
+		columns->chosen = columns->offered != NIL ? columns->offered
+												  : text_columns(columns, columns->scope->needed);
+	if (columns->chosen == NIL)
+		columns->chosen = list_make1(make_column("column1", TEXTOID, -1));
+
+	all = list_copy(columns->chosen);
+	if (columns->file_column != NULL)
+		all = lappend(all, make_column(columns->file_column, TEXTOID, -1));
+	columns->read = make_desc(columns->chosen);
+	columns->items = make_desc(all);
+}
