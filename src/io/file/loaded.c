@@ -42,7 +42,7 @@ bool
 bx_loaded_is_new(const BxScope *scope, const BxPlace *place, Jsonb *spec, BxFile *file)
 {
 	BxRows *rows = bx_sql("SELECT step_id, loaded_bytes, loaded_lines, checksum,"
-						  "       complete AND size = $5 AND modified = $6"
+						  "       complete AND size = $5 AND modified = $6, complete"
 						  " FROM batchx.loaded_record($1, $2, $3, $4)",
 						  BX_TEXT(scope->job), BX_TEXT(scope->step), server_argument(place),
 						  BX_TEXT(file->name), BX_INT(file->size), BX_INT(file->modified));
@@ -60,6 +60,11 @@ bx_loaded_is_new(const BxScope *scope, const BxPlace *place, Jsonb *spec, BxFile
 	file->seen_offset = loaded.offset;
 	if (!starts_with(place, spec, file, loaded, &more))
 	{
+		/* It may be the same file, mended and saved in another way. */
+		if (!bx_rows_bool(rows, 0, 5))
+			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("file \"%s\" has changed in its first " INT64_FORMAT " lines, which an earlier run loaded", file->name, loaded.line),
+					errhint("Restore those lines to load the rest, or rename the file to load all of it."));
 		bx_scope_event(
 			scope, "file_replaced",
 			psprintf("%s: not the file that was loaded under this name, so it is new", file->name));
