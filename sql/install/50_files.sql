@@ -77,7 +77,7 @@ BEGIN ATOMIC
 	  AND (f.step = loaded_record.step OR NOT EXISTS (
 		SELECT FROM batchx.job j JOIN batchx.definition d ON d.id = j.definition_id
 		WHERE j.name = f.job
-		  AND jsonb_path_exists(d.steps, 'strict $.** ? (@.kind == "chunk" && @.name == $step)',
+		  AND jsonb_path_exists(d.body, 'strict $.** ? (@.kind == "chunk" && @.name == $step)',
 								jsonb_build_object('step', f.step))))
 	ORDER BY f.step = loaded_record.step DESC, f.loaded_at DESC
 	LIMIT 1;
