@@ -31,7 +31,7 @@ holds(Jsonb *spec, const char *kind)
 {
 	ListCell *cell;
 
-	foreach (cell, bx_composite_specs(spec))
+	foreach(cell, bx_composite_specs(spec))
 		if (holds(lfirst(cell), kind))
 			return true;
 	return strcmp(bx_spec_kind(spec), kind) == 0;
@@ -42,7 +42,7 @@ bx_composite_announce(BxScope *scope, Jsonb *spec)
 {
 	ListCell *cell;
 
-	foreach (cell, bx_composite_specs(spec))
+	foreach(cell, bx_composite_specs(spec))
 		bx_writer_announce(scope, lfirst(cell));
 }
 
@@ -54,7 +54,7 @@ bx_composite_init(BxComposite *composite, BxScope *scope, Jsonb *spec, TupleDesc
 	ListCell *cell;
 
 	composite->children = palloc0(list_length(specs) * sizeof(BxChild));
-	foreach (cell, specs)
+	foreach(cell, specs)
 	{
 		BxChild *child = &composite->children[composite->count++];
 
@@ -96,15 +96,14 @@ state_key(const BxWriter *writer, const BxChild *child)
 void
 bx_composite_start(BxWriter *writer)
 {
-	foreach_child (child, writer)
-		if (child->writer->routine->start != NULL)
-			child->writer->routine->start(child->writer);
+	foreach_child(child, writer) if (child->writer->routine->start != NULL)
+		child->writer->routine->start(child->writer);
 }
 
 void
 bx_composite_begin(BxWriter *writer, Jsonb *state)
 {
-	foreach_child (child, writer)
+	foreach_child(child, writer)
 	{
 		child->undecided = false;
 		if (child->writer->routine->begin != NULL)
@@ -124,21 +123,19 @@ decide(BxChild *child, void (*decision)(BxWriter *writer))
 void
 bx_composite_keep(BxWriter *writer)
 {
-	foreach_child (child, writer)
-		decide(child, child->writer->routine->keep);
+	foreach_child(child, writer) decide(child, child->writer->routine->keep);
 }
 
 void
 bx_composite_undo(BxWriter *writer)
 {
-	foreach_child (child, writer)
-		decide(child, child->writer->routine->undo);
+	foreach_child(child, writer) decide(child, child->writer->routine->undo);
 }
 
 static BxFlush
 flush_some(BxWriter *writer, BxChunk *chunk, bool may_redo)
 {
-	foreach_child (child, writer)
+	foreach_child(child, writer)
 	{
 		BxFlush result;
 
@@ -175,10 +172,11 @@ bx_composite_save(BxWriter *writer)
 	BxJsonBuilder builder;
 	bool any = false;
 
-	foreach_child (child, writer)
+	foreach_child(child, writer)
 	{
-		Jsonb *state =
-			child->writer->routine->save != NULL ? child->writer->routine->save(child->writer) : NULL;
+		Jsonb *state = child->writer->routine->save != NULL
+						   ? child->writer->routine->save(child->writer)
+						   : NULL;
 
 		if (state == NULL)
 			continue;
@@ -193,14 +191,14 @@ bx_composite_save(BxWriter *writer)
 void
 bx_composite_finish(BxWriter *writer, List *states)
 {
-	foreach_child (child, writer)
+	foreach_child(child, writer)
 	{
 		List *own = NIL;
 		ListCell *cell;
 
 		if (child->writer->routine->finish == NULL)
 			continue;
-		foreach (cell, states)
+		foreach(cell, states)
 			own = lappend(own, bx_json_member(lfirst(cell), state_key(writer, child)));
 		child->writer->routine->finish(child->writer, own);
 	}

@@ -12,6 +12,7 @@
 
 #include "io/writer.h"
 #include "job/spec.h"
+#include "query/insert/insert.h"
 
 typedef struct SqlWriter
 {
@@ -24,7 +25,8 @@ static void
 sql_announce(BxScope *scope, Jsonb *spec)
 {
 	if (scope->processor == NULL)
-		scope->needed = list_concat(scope->needed, bx_query_item_names(bx_json_text(spec, "sql", "")));
+		scope->needed =
+			list_concat(scope->needed, bx_query_item_names(bx_json_text(spec, "sql", "")));
 }
 
 static BxWriter *
@@ -73,7 +75,7 @@ sql_write(BxWriter *base, const BxItems *items, char *fates)
 	if (writer->per_item)
 		run_for_each(writer->query, items);
 	else
-		bx_query_run(writer->query, &(BxQueryInput){.items = items}, NULL);
+		bx_insert_run_statement(writer->query, items);
 	return items->count;
 }
 

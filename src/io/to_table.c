@@ -58,11 +58,11 @@ check_kind(Relation relation)
 				errdetail_relkind_not_supported(kind),
 				errhint("Name a table, a view or a foreign table."));
 	if (relation->rd_rel->relpersistence == RELPERSISTENCE_TEMP)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot insert into temporary table \"%s\"",
-					   RelationGetRelationName(relation)),
-				errdetail("A job runs in other processes, which cannot see it."),
-				errhint("Use an ordinary or an unlogged table."));
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("cannot insert into temporary table \"%s\"", RelationGetRelationName(relation)),
+			errdetail("A job runs in other processes, which cannot see it."),
+			errhint("Use an ordinary or an unlogged table."));
 }
 
 static void

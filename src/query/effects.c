@@ -61,9 +61,9 @@ bx_effects_check_privileges(List *queries)
 static bool
 is_unknown(Oid function, void *arg)
 {
-	static const char *const harmless[] = {
-		"clock_timestamp", "gen_random_uuid", "nextval", "pg_sleep", "random",
-		"random_normal",   "timeofday",		  "uuidv4",	 "uuidv7"};
+	static const char *const harmless[] = {"clock_timestamp", "gen_random_uuid", "nextval",
+										   "pg_sleep",		  "random",			 "random_normal",
+										   "timeofday",		  "uuidv4",			 "uuidv7"};
 	const char *name;
 
 	if (func_volatile(function) != PROVOLATILE_VOLATILE)
@@ -174,7 +174,7 @@ add_change(BxEffects *effects, Oid relid, CmdType command)
 		return;
 
 	family = find_all_inheritors(relid, NoLock, NULL);
-	foreach (cell, family)
+	foreach(cell, family)
 	{
 		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE)
 			effects->nonlocal = true;
@@ -192,7 +192,7 @@ add_query(Query *query, BxEffects *effects)
 
 	if (query->commandType == CMD_UTILITY || bx_effects_calls_unknown((Node *) query))
 		effects->opaque = effects->nonlocal = true;
-	foreach (cell, query->cteList)
+	foreach(cell, query->cteList)
 		add_query(castNode(Query, lfirst_node(CommonTableExpr, cell)->ctequery), effects);
 	if (query->resultRelation == 0)
 		return;
@@ -201,7 +201,7 @@ add_query(Query *query, BxEffects *effects)
 	add_change(effects, relid, query->commandType);
 	if (query->onConflict != NULL && query->onConflict->action == ONCONFLICT_UPDATE)
 		add_change(effects, relid, CMD_UPDATE);
-	foreach (cell, query->mergeActionList)
+	foreach(cell, query->mergeActionList)
 		add_change(effects, relid, lfirst_node(MergeAction, cell)->commandType);
 }
 
@@ -210,7 +210,7 @@ bx_effects_add_queries(List *queries, BxEffects *effects)
 {
 	ListCell *cell;
 
-	foreach (cell, queries)
+	foreach(cell, queries)
 		add_query(lfirst_node(Query, cell), effects);
 }
 
@@ -230,7 +230,7 @@ has_custom_scan(const Plan *plan)
 		children = ((const Append *) plan)->appendplans;
 	else if (IsA(plan, MergeAppend))
 		children = ((const MergeAppend *) plan)->mergeplans;
-	foreach (cell, children)
+	foreach(cell, children)
 		if (has_custom_scan(lfirst(cell)))
 			return true;
 	return has_custom_scan(plan->lefttree) || has_custom_scan(plan->righttree);
@@ -241,7 +241,7 @@ is_custom(const PlannedStmt *plan)
 {
 	ListCell *cell;
 
-	foreach (cell, plan->subplans)
+	foreach(cell, plan->subplans)
 		if (has_custom_scan(lfirst(cell)))
 			return true;
 	return has_custom_scan(plan->planTree);
@@ -254,13 +254,13 @@ bx_effects_is_remote(PlannedStmt *plan)
 
 	if (is_custom(plan))
 		return true;
-	foreach (result, plan->resultRelations)
+	foreach(result, plan->resultRelations)
 	{
 		Oid relid = rt_fetch(lfirst_int(result), plan->rtable)->relid;
 		List *family = find_all_inheritors(relid, NoLock, NULL);
 		ListCell *cell;
 
-		foreach (cell, family)
+		foreach(cell, family)
 			if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE)
 				return true;
 	}

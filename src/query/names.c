@@ -170,9 +170,9 @@ bx_query_bind(const BxQueryEnv *env, const BxQueryInput *input)
 		list->params[i] = (ParamExternData){input->args[i], input->argnulls && input->argnulls[i],
 											PARAM_FLAG_CONST, env->argtypes[i]};
 	for (int i = 0; i < fields; i++)
-		list->params[env->nargs + i] = (ParamExternData){
-			bx_items_values(input->items, input->row)[i],
-			bx_items_nulls(input->items, input->row)[i], PARAM_FLAG_CONST,
-			TupleDescAttr(env->item, i)->atttypid};
+		list->params[env->nargs + i] =
+			(ParamExternData){bx_items_values(input->items, input->row)[i],
+							  bx_items_nulls(input->items, input->row)[i], PARAM_FLAG_CONST,
+							  TupleDescAttr(env->item, i)->atttypid};
 	return list;
 }

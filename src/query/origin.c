@@ -58,7 +58,7 @@ find_cte(const RangeTblEntry *entry, List **levels)
 	ListCell *cell;
 
 	*levels = list_copy_tail(*levels, (int) entry->ctelevelsup);
-	foreach (cell, linitial_node(Query, *levels)->cteList)
+	foreach(cell, linitial_node(Query, *levels)->cteList)
 		if (strcmp(lfirst_node(CommonTableExpr, cell)->ctename, entry->ctename) == 0)
 			return lfirst(cell);
 	elog(ERROR, "could not find WITH query \"%s\"", entry->ctename);
@@ -126,8 +126,9 @@ gets_wider(RangeTblEntry *entry, List *levels)
 	if (entry->rtekind != RTE_JOIN)
 		return carries_items(entry, levels) || entry->self_reference;
 	foreach(cell, pull_var_clause((Node *) entry->joinaliasvars, 0))
-		if (gets_wider(rt_fetch(lfirst_node(Var, cell)->varno, linitial_node(Query, levels)->rtable),
-					   levels))
+		if (gets_wider(
+				rt_fetch(lfirst_node(Var, cell)->varno, linitial_node(Query, levels)->rtable),
+				levels))
 			return true;
 	return false;
 }
@@ -260,7 +261,7 @@ find_carrier(Node *node, List *levels)
 			bx_origin_refuse("keeps the rows of an outer join that match no item");
 	}
 	else
-		foreach (cell, castNode(FromExpr, node)->fromlist)
+		foreach(cell, castNode(FromExpr, node)->fromlist)
 			if (index == 0)
 				index = find_carrier(lfirst(cell), levels);
 	return index;
@@ -307,7 +308,7 @@ trace_query(Query *query, List *outer)
 										  : trace_join(query, outer);
 
 	/* Columns that are only there to sort by stay last. */
-	foreach (cell, query->targetList)
+	foreach(cell, query->targetList)
 	{
 		TargetEntry *column = lfirst(cell);
 

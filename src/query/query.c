@@ -380,8 +380,7 @@ plan_execution(Execution *execution, const BxQueryInput *input)
 	execution->params = bx_query_bind(&execution->query->env, input);
 	if (snapshot)
 		PushActiveSnapshot(GetTransactionSnapshot());
-	plan = get_plan(execution->query, input,
-					execution->params, &execution->shape);
+	plan = get_plan(execution->query, input, execution->params, &execution->shape);
 	if (snapshot)
 		PopActiveSnapshot();
 	return plan;

@@ -179,7 +179,7 @@ find_shadow(const WithClause *with)
 {
 	ListCell *cell;
 
-	foreach (cell, with ? with->ctes : NIL)
+	foreach(cell, with ? with->ctes : NIL)
 		if (strcmp(lfirst_node(CommonTableExpr, cell)->ctename, "items") == 0)
 			return foreach_current_index(cell);
 	return -1;
@@ -205,7 +205,7 @@ replace_walker(Node *node, void *items)
 		return false;
 	}
 
-	foreach (cell, from)
+	foreach(cell, from)
 		replace((Node **) &lfirst(cell), items);
 	if (IsA(node, JoinExpr))
 	{
@@ -292,7 +292,7 @@ bx_query_item_names(const char *sql)
 		return NIL;
 	find_aliases(node, &wanted);
 	find_names(node, &wanted);
-	foreach (cell, wanted.names)
+	foreach(cell, wanted.names)
 		names = lappend(names, strVal(lfirst(cell)));
 	return names;
 }

@@ -72,14 +72,14 @@ bx_target_mark(List *relids)
 	ListCell *root;
 	ListCell *cell;
 
-	foreach (root, relids)
+	foreach(root, relids)
 	{
 		Oid relid = lfirst_oid(root);
 		List *family = get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE
 						   ? find_all_inheritors(relid, NoLock, NULL)
 						   : list_make1_oid(relid);
 
-		foreach (cell, family)
+		foreach(cell, family)
 			marks = mark_table(marks, lfirst_oid(cell));
 	}
 	if (marks == NIL)
@@ -175,7 +175,7 @@ bx_target_undone(Jsonb *mark, bool copied)
 	TransactionId xid = (TransactionId) bx_json_int(mark, "xid", 0);
 	ListCell *cell;
 
-	foreach (cell, bx_json_list(mark, "tables"))
+	foreach(cell, bx_json_list(mark, "tables"))
 	{
 		Jsonb *table = lfirst(cell);
 		const char *fate = judge_table(table, xid, copied);

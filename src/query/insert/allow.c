@@ -24,8 +24,9 @@ bx_allow_statement(ModifyTableState *modify)
 
 	/* Check options stand for row security, and for a view's condition. */
 	return modify->mt_nrels == 1 && plan->withCheckOptionLists == NIL &&
-		   plan->returningLists == NIL && modify->mt_transition_capture == NULL &&
-		   IsA(source, FunctionScan) && source->qual == NIL &&
+		   modify->mt_transition_capture == NULL &&
+		   modify->ps.state->es_plannedstmt->subplans == NIL &&
+		   !bx_effects_calls_unknown((Node *) source->qual) &&
 		   list_length(source->targetlist) == desc->natts &&
 		   !bx_effects_calls_unknown((Node *) source->targetlist);
 }
@@ -40,25 +41,24 @@ has_plain_checks(const TupleConstr *constraints)
 }
 
 bool
-bx_allow_table(ResultRelInfo *table, OnConflictAction on_conflict)
+bx_allow_table(ResultRelInfo *table)
 {
 	Relation relation = table->ri_RelationDesc;
-	const TriggerDesc *triggers = table->ri_TrigDesc;
 
-	if (relation->rd_rel->relkind != RELKIND_RELATION || IsCatalogRelation(relation) ||
-		relation->rd_tableam != GetHeapamTableAmRoutine())
-		return false;
-	if (triggers != NULL && (triggers->trig_insert_before_row ||
-							 (on_conflict == ONCONFLICT_UPDATE && triggers->trig_update_before_row)))
-		return false;
-	if (on_conflict != ONCONFLICT_NONE && !bx_allow_trial(relation))
-		return false;
-	return has_plain_checks(relation->rd_att->constr);
+	return relation->rd_rel->relkind == RELKIND_RELATION && !IsCatalogRelation(relation) &&
+		   relation->rd_tableam == GetHeapamTableAmRoutine() &&
+		   (table->ri_TrigDesc == NULL || !table->ri_TrigDesc->trig_insert_before_row) &&
+		   has_plain_checks(relation->rd_att->constr);
 }
 
-/* Logical decoding would pass both on, and a subscriber would fail on the duplicate. */
 bool
-bx_allow_trial(Relation relation)
+bx_allow_trial(ResultRelInfo *table, OnConflictAction on_conflict)
 {
-	return !RelationIsLogicallyLogged(relation);
+	/* Its trigger would run while later rows are in the table already. */
+	if (on_conflict == ONCONFLICT_UPDATE && table->ri_TrigDesc != NULL &&
+		table->ri_TrigDesc->trig_update_before_row)
+		return false;
+
+	/* Logical decoding would pass the row on, and a subscriber would fail on the duplicate. */
+	return !RelationIsLogicallyLogged(table->ri_RelationDesc);
 }

@@ -89,10 +89,10 @@ open_table(BxBulk *bulk, ResultRelInfo *info)
 
 	table->info = info;
 	table->first = -1;
-	table->allowed = bx_allow_table(info, bulk->on_conflict);
+	table->allowed = bx_allow_table(info);
 	if (!table->allowed)
 		return table;
-	table->on_trial = bulk->report_conflicts && bx_allow_trial(relation);
+	table->on_trial = bulk->report_conflicts && bx_allow_trial(info, bulk->on_conflict);
 	table->given = ExecInitExtraTupleSlot(bulk->estate, relation->rd_att, &TTSOpsVirtual);
 	table->stored = ExecInitExtraTupleSlot(bulk->estate, relation->rd_att, &TTSOpsHeapTuple);
 	if (relation->rd_rel->relhasindex && info->ri_IndexRelationDescs == NULL)
@@ -154,9 +154,10 @@ needs_checking(const ResultRelInfo *info, const TupleTableSlot *slot)
 	/* A row that was routed fits its partition, and one without NULLs meets any NOT NULL. */
 	if (info->ri_RootResultRelInfo == NULL && info->ri_RelationDesc->rd_rel->relispartition)
 		return true;
-	return constraints != NULL && (constraints->num_check > 0 || constraints->has_generated_stored ||
-								   (constraints->has_not_null &&
-									memchr(slot->tts_isnull, true, slot->tts_nvalid) != NULL));
+	return constraints != NULL &&
+		   (constraints->num_check > 0 || constraints->has_generated_stored ||
+			(constraints->has_not_null &&
+			 memchr(slot->tts_isnull, true, slot->tts_nvalid) != NULL));
 }
 
 static TupleTableSlot *
@@ -208,10 +209,10 @@ bx_bulk_add(BxBulk *bulk, BxBulkTable *table, TupleTableSlot *slot, int row)
 	slot = in_own_columns(bulk, table, slot);
 	if (needs_checking(table->info, slot))
 		slot = check_row(bulk, table, slot);
-	bulk->rows[place] = (BxBulkRow){bx_tuples_form(&bulk->tuples,
-												   table->info->ri_RelationDesc->rd_att,
-												   slot->tts_values, slot->tts_isnull),
-									table, row, -1};
+	bulk->rows[place] =
+		(BxBulkRow){bx_tuples_form(&bulk->tuples, table->info->ri_RelationDesc->rd_att,
+								   slot->tts_values, slot->tts_isnull),
+					table, row, -1};
 	if (table->first < 0)
 	{
 		table->first = place;
@@ -262,7 +263,7 @@ bx_bulk_store(BxBulk *bulk)
 	if (bulk->count == 0)
 		return false;
 	caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(bulk->estate));
-	foreach (cell, bulk->tables)
+	foreach(cell, bulk->tables)
 	{
 		store_table(bulk, lfirst(cell));
 		ResetPerTupleExprContext(bulk->estate);

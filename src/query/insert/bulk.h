@@ -20,6 +20,7 @@ typedef struct BxBulkTable
 	bool on_trial;			/* a conflict is reported, not raised */
 	TupleTableSlot *given;	/* a row to be checked */
 	TupleTableSlot *stored; /* the row last finished */
+	struct BxProbe *probe;	/* made by the caller, if it needs one */
 	int first;				/* its rows in the group, or -1 */
 	int last;
 } BxBulkTable;

@@ -19,11 +19,15 @@
 #include "query/insert/bulk.h"
 #include "query/insert/duplicate.h"
 #include "query/insert/feed.h"
+#include "query/insert/probe.h"
 
 /* A conflict adds to the doubt and any other row takes 1 off, so it grows above one in nine. */
 #define CONFLICT_DOUBT 8
 #define MAX_DOUBT 256
 #define WARY_DOUBT 32
+
+/* After this many probes in vain, only one row in so many is probed. */
+#define MAX_MISSES 16
 
 typedef struct FeedState
 {
@@ -34,6 +38,8 @@ typedef struct FeedState
 	PlanState *source;
 	BxBulk *bulk;	/* NULL if the statement does not allow it */
 	bool conflicts; /* a conflict is not simply an error */
+
+	List *probes;
 
 	TupleTableSlot *waiting; /* read, and to be handed on once the group is in */
 	BxBulkTable *waiting_table;
@@ -139,9 +145,8 @@ drain(FeedState *state)
 		else if (!reject_duplicate(state, next->table, next->table->stored, next->row))
 			return hand_on(state, bx_bulk_as_given(state->bulk, next), next->row);
 	}
-	caution->group_rows = caution->doubt > WARY_DOUBT
-							  ? BX_CAUTION_AT_FIRST.group_rows
-							  : Min(caution->group_rows * 2, BX_BULK_ROWS);
+	caution->group_rows = caution->doubt > WARY_DOUBT ? BX_CAUTION_AT_FIRST.group_rows
+													  : Min(caution->group_rows * 2, BX_BULK_ROWS);
 	state->draining = false;
 	return NULL;
 }
@@ -171,9 +176,10 @@ fill(FeedState *state)
 		state->ended = TupIsNull(slot);
 		if (state->ended)
 			break;
-		if (state->bulk != NULL && (!wary || state->feed->on_conflict == BX_CONFLICT_ERROR))
+		if (state->bulk != NULL)
 			table = bx_bulk_route(state->bulk, slot);
-		if (table == NULL || wary)
+		if (table == NULL || wary ||
+			(state->feed->on_conflict != BX_CONFLICT_ERROR && !table->on_trial))
 		{
 			state->waiting = slot;
 			state->waiting_table = table;
@@ -183,6 +189,31 @@ fill(FeedState *state)
 			break;
 	}
 	store_group(state);
+}
+
+/* Is done with the row if ON CONFLICT would do nothing with it. */
+static bool
+pass_over(FeedState *state, BxBulkTable *table, TupleTableSlot *slot, int row)
+{
+	BxCaution *caution = state->feed->caution;
+
+	if (caution->misses >= MAX_MISSES && row % MAX_MISSES != 0)
+		return false;
+	if (table->probe == NULL)
+	{
+		table->probe = bx_probe_begin(state->modify, table->info);
+		state->probes = lappend(state->probes, table->probe);
+	}
+	if (!bx_probe_is_redundant(table->probe, bx_bulk_check(state->bulk, table, slot)))
+	{
+		caution->misses = Min(caution->misses + 1, MAX_MISSES);
+		return false;
+	}
+	caution->misses = Max(caution->misses - 2, 0);
+	if (state->feed->on_conflict == BX_CONFLICT_UPDATE)
+		note_stored(state, row);
+	note_conflict(state, true);
+	return true;
 }
 
 static TupleTableSlot *
@@ -195,9 +226,24 @@ release_waiting(FeedState *state)
 	state->waiting = NULL;
 	bx_current_item = bx_items_origin(state->feed->rows, row);
 	if (table != NULL &&
-		reject_duplicate(state, table, bx_bulk_check(state->bulk, table, slot), row))
+		(state->feed->on_conflict == BX_CONFLICT_ERROR
+			 ? reject_duplicate(state, table, bx_bulk_check(state->bulk, table, slot), row)
+			 : pass_over(state, table, slot, row)))
 		return NULL;
 	return hand_on(state, slot, row);
+}
+
+static void
+step_aside(FeedState *state)
+{
+	ListCell *cell;
+
+	foreach(cell, state->probes)
+		bx_probe_end(lfirst(cell));
+	if (state->bulk != NULL)
+		bx_bulk_end(state->bulk);
+	outerPlanState(state->modify) = state->source;
+	bx_current_item = -1;
 }
 
 static TupleTableSlot *
@@ -210,6 +256,7 @@ feed_next(PlanState *node)
 		see_outcome(state);
 	while (slot == NULL)
 	{
+		CHECK_FOR_INTERRUPTS();
 		if (state->draining)
 			slot = drain(state);
 		else if (state->waiting != NULL)
@@ -218,10 +265,7 @@ feed_next(PlanState *node)
 			fill(state);
 		else
 		{
-			if (state->bulk != NULL)
-				bx_bulk_end(state->bulk);
-			outerPlanState(state->modify) = state->source;
-			bx_current_item = -1;
+			step_aside(state);
 			break;
 		}
 	}
@@ -236,7 +280,14 @@ bx_feed_attach(QueryDesc *desc, BxScan *scan, void *arg)
 	FeedState *state;
 	MemoryContext caller;
 
-	if (scan->leader == NULL || !IsA(modify, ModifyTableState) || modify->operation != CMD_INSERT)
+	if (!IsA(modify, ModifyTableState) || modify->operation != CMD_INSERT ||
+		outerPlanState(modify) != scan->leader)
+		return;
+
+	/* A user's own ON CONFLICT or RETURNING keeps its usual meaning. */
+	if (((ModifyTable *) modify->ps.plan)->returningLists != NIL ||
+		(feed->on_conflict == BX_CONFLICT_ERROR &&
+		 ((ModifyTable *) modify->ps.plan)->onConflictAction != ONCONFLICT_NONE))
 		return;
 	caller = MemoryContextSwitchTo(desc->estate->es_query_cxt);
 	state = palloc(sizeof(FeedState));

@@ -13,9 +13,10 @@ typedef struct BxCaution
 {
 	int doubt;
 	int group_rows;
+	int misses; /* probes that found nothing to pass over */
 } BxCaution;
 
-#define BX_CAUTION_AT_FIRST ((BxCaution){48, 16})
+#define BX_CAUTION_AT_FIRST ((BxCaution){48, 16, 0})
 
 typedef struct BxFeed
 {

@@ -127,3 +127,12 @@ bx_insert_run(BxInsert *insert, const BxItems *rows, bool *stored, BxInsertRejec
 	memset(feed.stored, count > 0, rows->count);
 	return (int) Min(count, (uint64) rows->count);
 }
+
+void
+bx_insert_run_statement(BxQuery *query, const BxItems *rows)
+{
+	BxCaution caution = BX_CAUTION_AT_FIRST;
+	BxFeed feed = {.rows = rows, .caution = &caution, .stored = palloc0(rows->count)};
+
+	bx_query_steer(query, &(BxQueryInput){.items = rows}, None_Receiver, bx_feed_attach, &feed);
+}

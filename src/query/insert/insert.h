@@ -39,4 +39,7 @@ extern BxInsert *bx_insert_prepare(const BxInsertSpec *spec, const BxQueryEnv *e
 extern int bx_insert_run(BxInsert *insert, const BxItems *rows, bool *stored,
 						 BxInsertReject reject);
 
+/* Runs any statement over the rows, in bulk if it is an INSERT that allows that. */
+extern void bx_insert_run_statement(BxQuery *query, const BxItems *rows);
+
 #endif

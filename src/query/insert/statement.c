@@ -64,7 +64,7 @@ choose_key(Target *target)
 	StringInfoData key;
 	ListCell *cell;
 
-	foreach (cell, RelationGetIndexList(target->relation))
+	foreach(cell, RelationGetIndexList(target->relation))
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
 		Bitmapset *columns = supplied_key(target, index->rd_index);
@@ -100,7 +100,7 @@ read_key(Target *target)
 
 	bx_query_check_expression(psprintf("ARRAY[%s\n]", target->spec->conflict_key));
 	list = (SelectStmt *) bx_syntax_parse(psprintf("SELECT %s", target->spec->conflict_key))->stmt;
-	foreach (cell, list->targetList)
+	foreach(cell, list->targetList)
 	{
 		ColumnRef *column = (ColumnRef *) lfirst_node(ResTarget, cell)->val;
 		int number = IsA(column, ColumnRef) && IsA(linitial(column->fields), String)
