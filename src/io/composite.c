@@ -67,23 +67,32 @@ bx_composite_init(BxComposite *composite, BxScope *scope, Jsonb *spec, TupleDesc
 	}
 }
 
+static int
+write_child(BxChild *child, const BxItems *items, char *fates)
+{
+	if (items->count == 0)
+		return 0;
+	if (fates != NULL)
+		memset(fates, BX_FATE_WRITTEN, items->count);
+	child->undecided = true;
+	return child->writer->routine->write(child->writer, items, fates);
+}
+
 int
 bx_composite_write(BxChild *child, const BxItems *items, const bool *chosen, char *fates)
 {
-	bool all = chosen == NULL || memchr(chosen, false, items->count) == NULL;
-	const BxItems *given = all ? items : bx_items_select(items, chosen);
-	char *own = all || fates == NULL ? fates : palloc(given->count);
-	int count = 0;
+	char *own;
+	int count;
 
-	if (own != NULL)
-		memset(own, BX_FATE_WRITTEN, given->count);
-	if (given->count > 0)
-	{
-		child->undecided = true;
-		count = child->writer->routine->write(child->writer, given, own);
-	}
-	for (int row = 0, place = 0; own != fates && row < items->count; row++)
-		fates[row] = chosen[row] ? own[place++] : BX_FATE_PASSED;
+	if (chosen == NULL || memchr(chosen, false, items->count) == NULL)
+		return write_child(child, items, fates);
+	if (fates == NULL)
+		return write_child(child, bx_items_select(items, chosen), NULL);
+
+	own = palloc(items->count);
+	count = write_child(child, bx_items_select(items, chosen), own);
+	for (int row = 0; row < items->count; row++)
+		fates[row] = chosen[row] ? *own++ : BX_FATE_PASSED;
 	return count;
 }
 

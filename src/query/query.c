@@ -1,331 +1,42 @@
 /*
  * query.c
- *		A user's SQL statement, planned once and run once a chunk.
+ *		Run a user's SQL statement.
  *
- * The plan cache notices when a statement is out of date, but all analysis is
- * done here, so that its checks and effects are never passed by.  The best way
- * to join ten items is not the best for 50,000, so each size has its own plan.
+ * As under SPI, a statement sees all that the transaction did before it.  But
+ * the executor's state is ours, so "items" can be read in place.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "executor/executor.h"
-#include "jit/jit.h"
-#include "miscadmin.h"
-#include "optimizer/cost.h"
-#include "rewrite/rewriteHandler.h"
-#include "tcop/tcopprot.h"
 #include "tcop/utility.h"
-#include "utils/memutils.h"
-#include "utils/plancache.h"
 #include "utils/snapmgr.h"
 
 #include "compat.h"
 #include "query/collect.h"
-#include "query/effects.h"
-#include "query/names.h"
-#include "query/steer.h"
-#include "query/syntax.h"
-
-/* A plan serves up to three times the number of items that it was made for. */
-static const int planned_items[] = {10, 100, 1000, 10000, 50000};
-
-typedef struct Variant
-{
-	CachedPlanSource *source;
-	bool stale;		/* the plan cache has analysed it again by itself */
-	int generation; /* of the plan that "shape" describes */
-	BxShape shape;
-	struct BxQuery *query;
-} Variant;
-
-struct BxQuery
-{
-	MemoryContext context;
-	MemoryContextCallback release;
-	const char *sql;
-	RawStmt *statement;
-	BxQueryEnv env;
-	BxReshape reshape;
-	bool analysed;
-	TupleDesc columns;
-	bool joins; /* else the number of items does not matter to its plan */
-	Variant variants[lengthof(planned_items)];
-};
+#include "query/plan.h"
 
 typedef struct Execution
 {
-	BxQuery *query;
+	BxPlan plan;
 	Snapshot snapshot;
-	ParamListInfo params;
 	DestReceiver *dest;
-	BxShape shape;
 	BxSteer steer;
 	void *arg;
 } Execution;
 
-static void
-drop_variant(Variant *variant)
-{
-	if (variant->source != NULL)
-		DropCachedPlan(variant->source);
-	*variant = (Variant){0};
-}
-
-static void
-release_query(void *arg)
-{
-	BxQuery *query = arg;
-
-	for (size_t i = 0; i < lengthof(query->variants); i++)
-		drop_variant(&query->variants[i]);
-}
-
-static void
-reanalyse(ParseState *state, void *arg)
-{
-	Variant *variant = arg;
-
-	variant->stale = true;
-	bx_names_setup(state, &variant->query->env);
-}
-
-/* Checks privileges and adds the effects, in "context".  Returns the rewritten queries. */
-static List *
-admit(Query *analysed, const BxQueryEnv *env, MemoryContext context)
-{
-	List *queries =
-		analysed->commandType == CMD_UTILITY ? list_make1(analysed) : QueryRewrite(analysed);
-	MemoryContext caller;
-
-	bx_effects_check_privileges(queries);
-	caller = MemoryContextSwitchTo(context);
-	if (env->effects != NULL)
-		bx_effects_add_queries(queries, env->effects);
-	MemoryContextSwitchTo(caller);
-	return queries;
-}
-
-Query *
-bx_query_analyze(RawStmt *statement, const char *sql, const BxQueryEnv *env)
-{
-	ErrorContextCallback context;
-	Query *analysed;
-
-	bx_syntax_push_context(&context, sql);
-	if (env->items != NULL)
-	{
-		statement = copyObject(statement);
-		bx_syntax_replace_items(statement, env->items);
-	}
-	analysed = bx_names_analyze(statement, sql, env);
-	admit(copyObject(analysed), env, CurrentMemoryContext);
-	error_context_stack = context.previous;
-	return analysed;
-}
-
-static bool
-same_types(TupleDesc a, TupleDesc b)
-{
-	if (a == NULL || b == NULL || a->natts != b->natts)
-		return a == b;
-	for (int i = 0; i < a->natts; i++)
-		if (TupleDescAttr(a, i)->atttypid != TupleDescAttr(b, i)->atttypid ||
-			TupleDescAttr(a, i)->atttypmod != TupleDescAttr(b, i)->atttypmod)
-			return false;
-	return true;
-}
-
-static void
-settle_columns(BxQuery *query, TupleDesc columns)
-{
-	if (!query->analysed && columns != NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(query->context);
-
-		query->columns = CreateTupleDescCopy(columns);
-		MemoryContextSwitchTo(caller);
-	}
-	query->analysed = true;
-	if (!same_types(query->columns, columns))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("the columns that a statement returns changed while the step ran"),
-				errdetail("The statement is: %s", query->sql),
-				errhint("Go on with batch_restart."));
-}
-
-static int
-cursor_options(const BxQueryEnv *env)
-{
-	return (env->generic ? CURSOR_OPT_GENERIC_PLAN : 0) | (env->walks ? CURSOR_OPT_FAST_PLAN : 0);
-}
-
-static void
-analyse_variant(BxQuery *query, Variant *variant)
-{
-	MemoryContext work =
-		AllocSetContextCreate(CurrentMemoryContext, "batchx analysis", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(work);
-	ErrorContextCallback context;
-	CachedPlanSource *source;
-	Query *analysed;
-
-	drop_variant(variant);
-	bx_syntax_push_context(&context, query->sql);
-	source =
-		CreateCachedPlan(query->statement, query->sql, CreateCommandTag(query->statement->stmt));
-	analysed = bx_names_analyze(query->statement, query->sql, &query->env);
-	if (query->reshape != NULL)
-		analysed = query->reshape(analysed);
-	CompleteCachedPlan(source, admit(analysed, &query->env, query->context), NULL, NULL, 0,
-					   reanalyse, variant, cursor_options(&query->env), false);
-	error_context_stack = context.previous;
-
-	settle_columns(query, source->resultDesc);
-	query->joins = query->env.items != NULL && !query->env.generic && source->relationOids != NIL;
-	SaveCachedPlan(source);
-	*variant = (Variant){.source = source, .query = query};
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(work);
-}
-
-static void
-check_kind(const Node *statement)
-{
-	if (IsA(statement, TransactionStmt))
-		ereport(ERROR, errcode(ERRCODE_INVALID_TRANSACTION_TERMINATION),
-				errmsg("a step's statement cannot begin or end a transaction"),
-				errhint("Leave it out: each chunk is a transaction."));
-	if (IsA(statement, CopyStmt) && ((const CopyStmt *) statement)->filename == NULL)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("a step has no client to COPY to or from"),
-				errhint("Use batch_from_file or batch_to_file."));
-}
-
-BxQuery *
-bx_query_prepare_reshaped(const char *sql, const BxQueryEnv *env, BxReshape reshape)
-{
-	BxQuery *query = palloc0(sizeof(BxQuery));
-
-	query->context = CurrentMemoryContext;
-	query->sql = pstrdup(sql);
-	query->statement = bx_syntax_parse(sql);
-	query->reshape = reshape;
-	query->env = *env;
-	if (env->nargs > 0)
-		query->env.argtypes =
-			memcpy(palloc(env->nargs * sizeof(Oid)), env->argtypes, env->nargs * sizeof(Oid));
-	query->release = (MemoryContextCallback){release_query, query, NULL};
-	MemoryContextRegisterResetCallback(query->context, &query->release);
-
-	check_kind(query->statement->stmt);
-	if (env->items != NULL)
-		bx_syntax_replace_items(query->statement, env->items);
-	PushActiveSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot());
-	analyse_variant(query, &query->variants[0]);
-	PopActiveSnapshot();
-	return query;
-}
-
-BxQuery *
-bx_query_prepare(const char *sql, const BxQueryEnv *env)
-{
-	return bx_query_prepare_reshaped(sql, env, NULL);
-}
-
-TupleDesc
-bx_query_columns(const BxQuery *query)
-{
-	return query->columns;
-}
-
-static void
-inspect_plan(BxQuery *query, Variant *variant, CachedPlan *plan)
-{
-	ListCell *cell;
-
-	variant->generation = plan->generation;
-	variant->shape = list_length(plan->stmt_list) == 1 ? BX_SHAPE_LOCAL : BX_SHAPE_RULES;
-	foreach(cell, plan->stmt_list)
-	{
-		PlannedStmt *statement = lfirst_node(PlannedStmt, cell);
-
-		if (query->env.effects != NULL)
-			bx_query_add_effects(statement, query->env.effects);
-		if (variant->shape == BX_SHAPE_LOCAL && bx_effects_is_remote(statement))
-			variant->shape = BX_SHAPE_REMOTE;
-
-		/* It would be compiled anew for each chunk, which takes longer than the chunk. */
-		if (query->env.items != NULL || query->env.nargs > 0 || query->env.walks)
-			statement->jitFlags = PGJIT_NONE;
-	}
-}
-
-/* With poor statistics a sort may look cheap, but it would read all that is left for each chunk. */
-static CachedPlan *
-get_walking_plan(CachedPlanSource *source)
-{
-	const bool saved[] = {enable_sort, enable_incremental_sort, enable_mergejoin};
-	CachedPlan *volatile plan = NULL;
-
-	enable_sort = enable_incremental_sort = enable_mergejoin = false;
-	PG_TRY();
-	{
-		plan = GetCachedPlan(source, NULL, CurrentResourceOwner, NULL);
-	}
-	PG_FINALLY();
-	{
-		enable_sort = saved[0];
-		enable_incremental_sort = saved[1];
-		enable_mergejoin = saved[2];
-	}
-	PG_END_TRY();
-	return plan;
-}
-
-/* Needs a snapshot.  The plan is held by the current resource owner. */
-static CachedPlan *
-get_plan(BxQuery *query, const BxQueryInput *input, ParamListInfo params, BxShape *shape)
-{
-	size_t size = 0;
-	Variant *variant;
-	CachedPlan *plan;
-
-	while (query->joins && size + 1 < lengthof(planned_items) &&
-		   input->items->count > 3 * planned_items[size])
-		size++;
-	variant = &query->variants[size];
-	bx_scan_estimate = query->env.item != NULL ? 1 : planned_items[size];
-	for (;;)
-	{
-		if (variant->source == NULL || variant->stale || !CachedPlanIsValid(variant->source))
-			analyse_variant(query, variant);
-		plan = query->env.walks
-				   ? get_walking_plan(variant->source)
-				   : GetCachedPlan(variant->source, params, CurrentResourceOwner, NULL);
-		if (!variant->stale)
-			break;
-		ReleaseCachedPlan(plan, CurrentResourceOwner);
-		CHECK_FOR_INTERRUPTS();
-	}
-	if (plan->generation != variant->generation)
-		inspect_plan(query, variant, plan);
-	*shape = variant->shape;
-	return plan;
-}
-
 static uint64
 execute_plan(const Execution *execution, PlannedStmt *plan, DestReceiver *dest)
 {
-	QueryDesc *desc = CreateQueryDesc(plan, execution->query->sql, GetActiveSnapshot(),
-									  InvalidSnapshot, dest, execution->params, NULL, 0);
+	QueryDesc *desc = CreateQueryDesc(plan, execution->plan.sql, GetActiveSnapshot(),
+									  InvalidSnapshot, dest, execution->plan.params, NULL, 0);
 	int item = bx_current_item;
 	uint64 count;
 
 	ExecutorStart(desc, 0);
 	if (bx_scan_active->items != NULL)
-		bx_scan_attach(desc, execution->shape != BX_SHAPE_REMOTE);
-	if (execution->steer != NULL && execution->shape != BX_SHAPE_RULES)
+		bx_scan_attach(desc, execution->plan.shape != BX_SHAPE_REMOTE);
+	if (execution->steer != NULL && execution->plan.shape != BX_SHAPE_RULES)
 		execution->steer(desc, bx_scan_active, execution->arg);
 	bx_executor_run(desc);
 	count = desc->estate->es_processed;
@@ -339,12 +50,12 @@ execute_plan(const Execution *execution, PlannedStmt *plan, DestReceiver *dest)
 }
 
 static uint64
-execute(const Execution *execution, CachedPlan *plan)
+execute(const Execution *execution)
 {
 	uint64 count = 0;
 	ListCell *cell;
 
-	foreach(cell, plan->stmt_list)
+	foreach(cell, execution->plan.cached->stmt_list)
 	{
 		PlannedStmt *statement = lfirst_node(PlannedStmt, cell);
 		DestReceiver *dest = statement->canSetTag ? execution->dest : None_Receiver;
@@ -359,8 +70,8 @@ execute(const Execution *execution, CachedPlan *plan)
 			PushActiveSnapshot(GetTransactionSnapshot());
 		}
 		if (statement->commandType == CMD_UTILITY)
-			ProcessUtility(statement, execution->query->sql, true, PROCESS_UTILITY_QUERY,
-						   execution->params, NULL, dest, &completion);
+			ProcessUtility(statement, execution->plan.sql, true, PROCESS_UTILITY_QUERY,
+						   execution->plan.params, NULL, dest, &completion);
 		else
 			completion.nprocessed = execute_plan(execution, statement, dest);
 		PopActiveSnapshot();
@@ -371,66 +82,26 @@ execute(const Execution *execution, CachedPlan *plan)
 	return count;
 }
 
-static CachedPlan *
-plan_execution(Execution *execution, const BxQueryInput *input)
-{
-	bool snapshot = !ActiveSnapshotSet();
-	CachedPlan *plan;
-
-	execution->params = bx_query_bind(&execution->query->env, input);
-	if (snapshot)
-		PushActiveSnapshot(GetTransactionSnapshot());
-	plan = get_plan(execution->query, input, execution->params, &execution->shape);
-	if (snapshot)
-		PopActiveSnapshot();
-	return plan;
-}
-
-BxShape
-bx_query_shape(BxQuery *query, const BxQueryInput *input)
-{
-	Execution execution = {.query = query};
-
-	ReleaseCachedPlan(plan_execution(&execution, input), CurrentResourceOwner);
-	return execution.shape;
-}
-
-PlannedStmt *
-bx_query_plan(BxQuery *query)
-{
-	BxShape shape;
-	CachedPlan *plan;
-	PlannedStmt *copy;
-
-	PushActiveSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot());
-	plan = get_plan(query, NULL, NULL, &shape);
-	PopActiveSnapshot();
-	copy = copyObject(linitial_node(PlannedStmt, plan->stmt_list));
-	ReleaseCachedPlan(plan, CurrentResourceOwner);
-	return copy;
-}
-
 uint64
 bx_query_steer(BxQuery *query, const BxQueryInput *input, DestReceiver *dest, BxSteer steer,
 			   void *arg)
 {
-	Execution execution = {query, input->snapshot, .dest = dest, .steer = steer, .arg = arg};
-	CachedPlan *plan = plan_execution(&execution, input);
-	BxScan scan = {.items = query->env.items != NULL ? input->items : NULL};
+	Execution execution = {bx_plan_get(query, input), input->snapshot, dest, steer, arg};
+	BxScan scan = {.items = execution.plan.items};
 	BxScan *outer = bx_scan_active;
 	volatile uint64 count = 0;
 
 	bx_scan_active = &scan;
 	PG_TRY();
 	{
-		count = execute(&execution, plan);
+		count = execute(&execution);
 	}
 	PG_FINALLY();
 	{
 		bx_scan_active = outer;
 	}
 	PG_END_TRY();
-	ReleaseCachedPlan(plan, CurrentResourceOwner);
+	ReleaseCachedPlan(execution.plan.cached, CurrentResourceOwner);
 	return count;
 }
 
@@ -448,7 +119,7 @@ bx_query_run(BxQuery *query, const BxQueryInput *input, BxItems *out)
 	BxCollector collector;
 	int before;
 
-	if (out == NULL || query->columns == NULL)
+	if (out == NULL || bx_query_columns(query) == NULL)
 		return bx_query_send(query, input, None_Receiver);
 	before = out->count;
 	bx_collect_init(&collector, out, NULL, input != NULL ? input->max_bytes : 0);

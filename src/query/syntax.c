@@ -138,8 +138,8 @@ replace(Node **place, TupleDesc items)
 	for (int i = 0; i < items->natts; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(items, i);
-		char *name =
-			i < list_length(renamed) ? strVal(list_nth(renamed, i)) : NameStr(column->attname);
+		char *name = renamed != NIL && i < renamed->length ? strVal(list_nth(renamed, i))
+														   : NameStr(column->attname);
 
 		function->coldeflist =
 			lappend(function->coldeflist,
