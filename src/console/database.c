@@ -52,10 +52,16 @@ connect_with(const BxAddress *address, const char *password)
 									"dbname",
 									"client_encoding",
 									NULL};
-	const char *const values[] = {
-		"batchx-console", getenv("PGCONNECT_TIMEOUT") ? NULL : CONNECT_SECONDS,
-		SILENCE_MILLISECONDS, address->host, address->port, address->user, password,
-		address->dbname, "UTF8", NULL};
+	const char *const values[] = {"batchx-console",
+								  getenv("PGCONNECT_TIMEOUT") ? NULL : CONNECT_SECONDS,
+								  SILENCE_MILLISECONDS,
+								  address->host,
+								  address->port,
+								  address->user,
+								  password,
+								  address->dbname,
+								  "UTF8",
+								  NULL};
 
 	return bx_allocated(PQconnectdbParams(keywords, values, true));
 }
@@ -173,7 +179,8 @@ bx_database_query(BxRequest *request, const char *sql, int count, const char *co
 {
 	if (request->problem != NULL)
 		return BX_NO_ROW;
-	return accept_result(request, PQexecParams(connection, sql, count, NULL, values, NULL, NULL, 0));
+	return accept_result(request,
+						 PQexecParams(connection, sql, count, NULL, values, NULL, NULL, 0));
 }
 
 bool

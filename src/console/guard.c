@@ -53,7 +53,8 @@ is_loopback(const char *host)
 		{
 			const char *rest = host + length;
 
-			return *rest == '\0' || (*rest == ':' && rest[1 + strspn(rest + 1, "0123456789")] == '\0');
+			return *rest == '\0' ||
+				   (*rest == ':' && rest[1 + strspn(rest + 1, "0123456789")] == '\0');
 		}
 	}
 	return false;

@@ -108,7 +108,7 @@ write_time(BxRequest *request, const char *value)
 }
 
 static const Format formats[] = {
-	{"", bx_html_text},		{"url", write_url_part}, {"count", write_count},
+	{"", bx_html_text},			  {"url", write_url_part}, {"count", write_count},
 	{"duration", write_duration}, {"time", write_time},
 };
 

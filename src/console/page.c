@@ -36,7 +36,8 @@ bx_page_subject(BxRequest *request, const char *sql, const char *field)
 
 	if (!bx_row_exists(row))
 	{
-		fprintf(bx_text_open(&text), "There is no %s \"%s\" that this role may see.", field, name ? name : "");
+		fprintf(bx_text_open(&text), "There is no %s \"%s\" that this role may see.", field,
+				name ? name : "");
 		bx_request_fail(request, MHD_HTTP_NOT_FOUND, bx_text_close(&text));
 		free(text.data);
 	}

@@ -12,13 +12,13 @@
 #define BX_START_URL "/start{@}&amp;job={job:url}"
 #define BX_RUN_URL "/run{@}&amp;run={run_id}"
 #define BX_BADGE "<span class='badge is-{status}'>{status}</span>"
-#define BX_PROGRESS \
-	"<span class='meter is-{status}'>" \
-	"{?percent}<progress max='100' value='{percent}'></progress><span>{percent}%</span>{/}" \
+#define BX_PROGRESS                                                                                \
+	"<span class='meter is-{status}'>"                                                             \
+	"{?percent}<progress max='100' value='{percent}'></progress><span>{percent}%</span>{/}"        \
 	"{!percent}<progress max='100' value='0' class='unknown'></progress><span></span>{/}</span>"
 
 /* SQL for a run's parameters on one line. */
-#define BX_PARAMS_TEXT \
+#define BX_PARAMS_TEXT                                                                             \
 	"(SELECT string_agg(key || ' = ' || coalesce(value, 'null'), ', ') FROM jsonb_each_text(params))"
 
 typedef struct BxPage

@@ -20,11 +20,11 @@ typedef struct BxField
 typedef struct BxRequest
 {
 	const char *token; /* the console's own, for links */
-	BxField *fields; /* the last one first */
-	bool has_nul;	 /* some field holds a zero byte, which no SQL value can */
-	FILE *out;		 /* where bx_html() writes */
-	unsigned status; /* the HTTP status of the answer */
-	char *problem;	 /* the message of the first failure */
+	BxField *fields;   /* the last one first */
+	bool has_nul;	   /* some field holds a zero byte, which no SQL value can */
+	FILE *out;		   /* where bx_html() writes */
+	unsigned status;   /* the HTTP status of the answer */
+	char *problem;	   /* the message of the first failure */
 } BxRequest;
 
 extern void bx_request_add(BxRequest *request, const char *name);

@@ -165,8 +165,9 @@ route(struct MHD_Connection *connection, Exchange *exchange, const char *path, c
 	bool posted = strcmp(method, MHD_HTTP_METHOD_POST) == 0;
 	bool can_change = page != NULL && page->change != NULL;
 
-	if (posted ? !can_change
-			   : strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
+	if (posted
+			? !can_change
+			: strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
 		return answer(connection, MHD_HTTP_METHOD_NOT_ALLOWED, MHD_HTTP_HEADER_ALLOW,
 					  can_change ? "GET, HEAD, POST" : "GET, HEAD", "");
 	if (exchange->body_bytes > MAX_BODY_BYTES)

@@ -9,7 +9,7 @@
 
 /* SQL for a text of any size, cut to what a table can show. */
 #define BX_EXCERPT(text)                                                                           \
-	"(SELECT left(t, 4000) || CASE WHEN length(t) > 4000 THEN ' …' ELSE '' END"                    \
+	"(SELECT left(t, 4000) || CASE WHEN length(t) > 4000 THEN ' …' ELSE '' END"                  \
 	" FROM (SELECT " text " OFFSET 0) AS whole (t))"
 
 typedef struct BxTable
@@ -18,7 +18,7 @@ typedef struct BxTable
 	const char *head;  /* the cells of the heading */
 	const char *row;   /* the markup of each row */
 	const char *empty; /* what to say when there is none */
-	bool folds; /* on a narrow screen, each row becomes a block */
+	bool folds;		   /* on a narrow screen, each row becomes a block */
 } BxTable;
 
 extern void bx_table(BxRequest *request, const BxTable *table, BxRow rows);

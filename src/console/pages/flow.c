@@ -46,8 +46,8 @@ static const char steps_sql[] =
 	"        coalesce(status, 'unreached') AS status, child_run_id,"
 	"        coalesce(status || CASE WHEN status = 'running' AND percent IS NOT NULL"
 	"                           THEN ' ' || floor(percent) || '%' ELSE '' END, spec->>'kind') AS note"
-	" FROM tree LEFT JOIN latest ON step = spec->>'name', " LABEL_OF("spec->>'name'")
-	" ORDER BY path";
+	" FROM tree LEFT JOIN latest ON step = spec->>'name', " LABEL_OF(
+		"spec->>'name'") " ORDER BY path";
 
 /* Shortest first.  Steps are numbered from 0, and routes with the same ends are one. */
 static const char routes_sql[] =
@@ -60,8 +60,8 @@ static const char routes_sql[] =
 	"           GROUP BY 1, 2, 3)"
 	" SELECT a.number AS source, b.number AS target, finish, statuses, label, chars"
 	" FROM route JOIN top a ON a.name = step LEFT JOIN top b ON b.name = goto,"
-	"      concat_ws(' → ', statuses, finish) AS caption, " LABEL_OF("caption")
-	" ORDER BY abs(b.number - a.number), n";
+	"      concat_ws(' → ', statuses, finish) AS caption, " LABEL_OF(
+		"caption") " ORDER BY abs(b.number - a.number), n";
 
 typedef struct Node
 {
@@ -76,9 +76,9 @@ typedef struct Node
 
 	/* Only for top-level steps. */
 	int x;
-	int gap;	  /* before the next step */
-	int lanes;	  /* that are taken above it */
-	int endings;  /* that are written under it */
+	int gap;	 /* before the next step */
+	int lanes;	 /* that are taken above it */
+	int endings; /* that are written under it */
 	bool has_arrow;
 } Node;
 
@@ -279,9 +279,9 @@ draw_route(BxRequest *request, const Route *route, int ceiling)
 		int lane = ceiling - route->place * LANE_HEIGHT;
 		int turn = to > from ? CORNER : -CORNER;
 
-		fprintf(request->out, "<path class='arrow' d='M%d %dV%dq0 %d %d %dH%dq%d 0 %d %dV%d'/>", from,
-				-source->above, lane + CORNER, -CORNER, turn, -CORNER, to - turn, turn, turn, CORNER,
-				-target->above);
+		fprintf(request->out, "<path class='arrow' d='M%d %dV%dq0 %d %d %dH%dq%d 0 %d %dV%d'/>",
+				from, -source->above, lane + CORNER, -CORNER, turn, -CORNER, to - turn, turn, turn,
+				CORNER, -target->above);
 		draw_text(request, route->row, "route", (from + to) / 2, lane - CORNER, caption);
 	}
 }
@@ -305,11 +305,12 @@ draw_flow(BxRequest *request, Node *root, const Route *routes, int route_count)
 	}
 	top = ceiling - (lanes > 0 ? lanes * LANE_HEIGHT + CAPTION_HEIGHT : 0);
 
-	fprintf(request->out,
-			"<section id='flow'><h2>Flow</h2><div class='flow'><svg width='%d' height='%d'"
-			" viewBox='0 %d %d %d'><marker id='tip' markerUnits='userSpaceOnUse' markerWidth='9'"
-			" markerHeight='8' refX='8' refY='4' orient='auto'><polygon points='0,0 8,4 0,8'/></marker>",
-			width, bottom - top, top, width, bottom - top);
+	fprintf(
+		request->out,
+		"<section id='flow'><h2>Flow</h2><div class='flow'><svg width='%d' height='%d'"
+		" viewBox='0 %d %d %d'><marker id='tip' markerUnits='userSpaceOnUse' markerWidth='9'"
+		" markerHeight='8' refX='8' refY='4' orient='auto'><polygon points='0,0 8,4 0,8'/></marker>",
+		width, bottom - top, top, width, bottom - top);
 	for (const Node *node = root->child; node != NULL; node = node->next)
 	{
 		draw_node(request, node, node->x, 0);

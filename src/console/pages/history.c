@@ -25,7 +25,8 @@ static const char job_sql[] =
  */
 static const char runs_sql[] =
 	"WITH RECURSIVE page AS ("
-	"   SELECT 1 AS position, " RUN_COLUMNS " FROM batch_runs WHERE run_id = $2::bigint AND job = $1"
+	"   SELECT 1 AS position, " RUN_COLUMNS
+	" FROM batch_runs WHERE run_id = $2::bigint AND job = $1"
 	"   UNION ALL"
 	"   SELECT position + 1, r.* FROM page, LATERAL ("
 	"     SELECT " RUN_COLUMNS " FROM batch_runs WHERE run_id = page.previous_run_id OFFSET 0) AS r"
@@ -36,9 +37,10 @@ static const char runs_sql[] =
 
 static const BxTable runs_table = {
 	.name = "runs",
-	.head = "<th>Run</th><th>Status</th><th class='wide'>Parameters</th><th class='wide'>Started</th>"
-			"<th class='number'>Duration</th><th class='number'>Read</th>"
-			"<th class='number wide'>Written</th><th class='number wide'>Skipped</th>",
+	.head =
+		"<th>Run</th><th>Status</th><th class='wide'>Parameters</th><th class='wide'>Started</th>"
+		"<th class='number'>Duration</th><th class='number'>Read</th>"
+		"<th class='number wide'>Written</th><th class='number wide'>Skipped</th>",
 	.row = "<tr><td><a class='name' href='" BX_RUN_URL "'>{run_id}</a></td><td>" BX_BADGE "</td>"
 		   "<td class='text wide'><code>{params}</code></td>"
 		   "<td class='wide'><time>{started_at:time}</time></td>"
@@ -76,7 +78,8 @@ write_plot(BxRequest *request, const Plot *plot, BxRow runs)
 			plot->title);
 	if (highest > 0)
 		plot->write_label(request, highest);
-	fprintf(request->out, "</span><span>0</span></div><svg role='group' aria-label='%s of each run'>",
+	fprintf(request->out,
+			"</span><span>0</span></div><svg role='group' aria-label='%s of each run'>",
 			plot->title);
 
 	bx_each_row(run, runs)
@@ -118,7 +121,8 @@ show_history(BxRequest *request)
 
 	fputs("<section id='runs'><h2>History</h2>", request->out);
 	bx_table(request, &runs_table, runs);
-	bx_html(request, job, "<nav class='pager'>{?$from}<a class='button' href='" BX_JOB_URL "'>Newest</a>{/}");
+	bx_html(request, job,
+			"<nav class='pager'>{?$from}<a class='button' href='" BX_JOB_URL "'>Newest</a>{/}");
 	bx_html(request, bx_row_last(runs),
 			"{?previous_run_id}<a class='button' href='" BX_JOB_URL
 			"&amp;from={previous_run_id}'>Older</a>{/}</nav></section>");

@@ -20,8 +20,9 @@ static const char jobs_sql[] =
 
 static const BxTable jobs_table = {
 	.name = "jobs",
-	.head = "<th>Job</th><th>Last run</th><th class='number wide'>Items</th>"
-			"<th class='number wide'>Duration</th><th class='number wide'>Last success</th><th></th>",
+	.head =
+		"<th>Job</th><th>Last run</th><th class='number wide'>Items</th>"
+		"<th class='number wide'>Duration</th><th class='number wide'>Last success</th><th></th>",
 	.row = "<tr><td class='text'><a class='name' href='" BX_JOB_URL "'>{job}</a>"
 		   "<small>{comment}</small></td>"
 		   "<td class='text'><div class='outcome'>{!run_id}<span class='quiet'>Never run</span>{/}"

@@ -17,11 +17,12 @@
 	"{?has_dead}<form method='post' action='" QUEUE_URL "'>"                                       \
 	"<button data-confirm='Requeue all dead messages of {queue}?'>Requeue all</button></form>{/}"
 
-static const char dead_sql[] =
-	"SELECT id, attempt, due_at, " BX_EXCERPT("payload::text") " AS payload,"
-	"       " BX_EXCERPT("error") " AS error"
-	" FROM (SELECT * FROM batch_messages WHERE queue = $1 AND state = 'dead'"
-	"       ORDER BY id LIMIT $2 OFFSET $3) AS page";
+static const char dead_sql[] = "SELECT id, attempt, due_at, " BX_EXCERPT(
+	"payload::text") " AS payload,"
+					 "       " BX_EXCERPT(
+						 "error") " AS error"
+								  " FROM (SELECT * FROM batch_messages WHERE queue = $1 AND state = 'dead'"
+								  "       ORDER BY id LIMIT $2 OFFSET $3) AS page";
 
 static const BxTable queues_table = {
 	.name = "queues",
@@ -57,7 +58,8 @@ static void
 show_queues(BxRequest *request)
 {
 	fputs("<div class='heading'><h1>Queues</h1></div><section>", request->out);
-	bx_table(request, &queues_table, bx_database_query(request, QUEUES_SQL " ORDER BY queue", 0, NULL));
+	bx_table(request, &queues_table,
+			 bx_database_query(request, QUEUES_SQL " ORDER BY queue", 0, NULL));
 	fputs("</section>", request->out);
 }
 

@@ -19,7 +19,8 @@ static const char steps_sql[] =
 	"       floor(percent) AS percent, kind = 'chunk' AS has_items, read, written, filtered, skipped,"
 	"       chunks, nullif(retries, 0) AS retries, CASE WHEN workers > 1 THEN workers END AS workers,"
 	"       items_per_second, extract(epoch FROM eta) AS eta, waiting, left(error, 500) AS error,"
-	"       visits, visits > " MAX_VISITS " AS is_cut, extract(epoch FROM ended_at - started_at) AS duration,"
+	"       visits, visits > " MAX_VISITS
+	" AS is_cut, extract(epoch FROM ended_at - started_at) AS duration,"
 	"       extract(epoch FROM started_at - min(started_at) OVER ()) AS starts,"
 	"       extract(epoch FROM ended_at - min(started_at) OVER ()) AS ends,"
 	"       min(started_at) OVER () AS origin"
@@ -32,15 +33,17 @@ static const char steps_sql[] =
 static const BxTable steps_table = {
 	.name = "steps",
 	.folds = true,
-	.head = "<th>Step</th><th>Status</th><th>Progress</th><th class='number'>Read</th>"
-			"<th class='number'>Written</th><th class='number'>Filtered</th>"
-			"<th class='number'>Skipped</th><th class='number'>Items/s</th><th class='number'>ETA</th>",
+	.head =
+		"<th>Step</th><th>Status</th><th>Progress</th><th class='number'>Read</th>"
+		"<th class='number'>Written</th><th class='number'>Filtered</th>"
+		"<th class='number'>Skipped</th><th class='number'>Items/s</th><th class='number'>ETA</th>",
 	.row = "<tr><td class='text'><b>{step}</b><small>{kind}{?parent} in {parent}{/}"
 		   "{?workers} · {workers} workers{/}{?retries} · retries: {retries:count}{/}"
 		   "{?child_run_id} · <a href='/run{@}&amp;run={child_run_id}'>run {child_run_id}</a>{/}"
 		   "</small></td>"
 		   "<td>" BX_BADGE "{?exit_status}<small>as <code>{exit_status}</code></small>{/}</td>"
-		   "<td class='text'>" BX_PROGRESS "{?waiting}<small class='waiting'>Waiting: {waiting}</small>{/}"
+		   "<td class='text'>" BX_PROGRESS
+		   "{?waiting}<small class='waiting'>Waiting: {waiting}</small>{/}"
 		   "{?error}<small class='fault'>{error}</small>{/}</td>"
 		   "<td class='number' data-label='Read'>{?has_items}{read:count}{/}</td>"
 		   "<td class='number' data-label='Written'>{?has_items}{written:count}{/}</td>"
