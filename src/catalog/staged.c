@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "utils/array.h"
+
 #include "catalog/sql.h"
 #include "catalog/staged.h"
 #include "shared/wake.h"
@@ -32,13 +34,9 @@ bx_staged_put_file(const BxShelf *shelf, int64 seq, const char *path, bool preci
 	put(shelf, seq, NULL, path, precious);
 }
 
-List *
-bx_staged_get(const BxShelf *shelf, int64 first, int limit)
+static List *
+to_entries(const BxRows *rows)
 {
-	BxRows *rows = bx_sql("SELECT seq, data FROM batchx.staged"
-						  " WHERE step_id = $1 AND part = $2 AND partition = $3 AND seq >= $4"
-						  " ORDER BY seq LIMIT $5",
-						  SHELF(shelf), BX_INT(first), BX_INT(limit));
 	List *entries = NIL;
 
 	for (int i = 0; i < rows->count; i++)
@@ -52,12 +50,76 @@ bx_staged_get(const BxShelf *shelf, int64 first, int limit)
 	return entries;
 }
 
+List *
+bx_staged_get(const BxShelf *shelf, int64 first, int limit)
+{
+	return to_entries(bx_sql("SELECT seq, data FROM batchx.staged"
+							 " WHERE step_id = $1 AND part = $2 AND partition = $3 AND seq >= $4"
+							 " ORDER BY seq LIMIT $5",
+							 SHELF(shelf), BX_INT(first), BX_INT(limit)));
+}
+
 void
 bx_staged_delete(const BxShelf *shelf, int64 first, int64 last)
 {
 	bx_sql("DELETE FROM batchx.staged"
 		   " WHERE step_id = $1 AND part = $2 AND partition = $3 AND seq BETWEEN $4 AND $5",
 		   SHELF(shelf), BX_INT(first), BX_INT(last));
+}
+
+static BxArg
+seq_array(const int64 *seqs, int count)
+{
+	Datum *values = palloc(sizeof(Datum) * count);
+
+	for (int i = 0; i < count; i++)
+		values[i] = Int64GetDatum(seqs[i]);
+	return bx_arg_pointer(INT8ARRAYOID, construct_array(values, count, INT8OID, sizeof(int64),
+														FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
+}
+
+void
+bx_staged_put_many(const BxShelf *shelf, const BxStaged *entries, int count)
+{
+	int64 *seqs = palloc(sizeof(int64) * count);
+	Datum *data = palloc(sizeof(Datum) * count);
+
+	if (count == 0)
+		return;
+	for (int i = 0; i < count; i++)
+	{
+		seqs[i] = entries[i].seq;
+		data[i] = PointerGetDatum(entries[i].data);
+	}
+	bx_sql("INSERT INTO batchx.staged (step_id, part, partition, seq, data, precious)"
+		   " SELECT $1, $2, $3, unnest($4), unnest($5), false"
+		   " ON CONFLICT (step_id, part, partition, seq) DO UPDATE SET data = excluded.data",
+		   SHELF(shelf), seq_array(seqs, count),
+		   bx_arg_pointer(BYTEAARRAYOID,
+						  construct_array(data, count, BYTEAOID, -1, false, TYPALIGN_INT)));
+}
+
+/* OFFSET 0 makes each number one probe of the index, whatever the statistics say. */
+List *
+bx_staged_get_many(const BxShelf *shelf, const int64 *seqs, int count)
+{
+	if (count == 0)
+		return NIL;
+	return to_entries(bx_sql("SELECT s.seq, s.data FROM unnest($4) wanted, LATERAL"
+							 " (SELECT seq, data FROM batchx.staged WHERE step_id = $1"
+							 "  AND part = $2 AND partition = $3 AND seq = wanted OFFSET 0) s",
+							 SHELF(shelf), seq_array(seqs, count)));
+}
+
+void
+bx_staged_delete_many(const BxShelf *shelf, const int64 *seqs, int count)
+{
+	if (count > 0)
+		bx_sql("DELETE FROM batchx.staged WHERE ctid = ANY (ARRAY("
+			   " SELECT s.ctid FROM unnest($4) wanted, LATERAL"
+			   " (SELECT ctid FROM batchx.staged WHERE step_id = $1"
+			   "  AND part = $2 AND partition = $3 AND seq = wanted OFFSET 0) s))",
+			   SHELF(shelf), seq_array(seqs, count));
 }
 
 bool

@@ -40,6 +40,11 @@ extern List *bx_staged_get(const BxShelf *shelf, int64 first, int limit);
 /* Deletes the entries numbered "first" to "last". */
 extern void bx_staged_delete(const BxShelf *shelf, int64 first, int64 last);
 
+/* The same for many entries, none precious, in one statement.  They come in any order. */
+extern void bx_staged_put_many(const BxShelf *shelf, const BxStaged *entries, int count);
+extern List *bx_staged_get_many(const BxShelf *shelf, const int64 *seqs, int count);
+extern void bx_staged_delete_many(const BxShelf *shelf, const int64 *seqs, int count);
+
 extern bool bx_staged_is_precious(int64 step_id);
 extern void bx_staged_free(int64 step_id);
 

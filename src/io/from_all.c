@@ -192,9 +192,12 @@ static void
 all_fetch(BxReader *reader, Jsonb *position, int limit)
 {
 	BxReader *child = current(reader);
+	TupleDesc desc = child->desc;
 
 	if (child->routine->fetch)
 		child->routine->fetch(child, unwrap(position), limit);
+	if (child->desc != desc)
+		reader->desc = child->desc;
 }
 
 static void

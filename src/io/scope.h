@@ -55,6 +55,10 @@ typedef struct BxScope
 
 	/* Set once all are made: what has been read is no longer in the source. */
 	bool consumes_source;
+
+	/* For those that try things again by themselves.  The engine takes these and zeroes them. */
+	int retries;
+	bool gave_up; /* the error being raised has had max_attempts tries already */
 } BxScope;
 
 /* For a statement of this step, over items with these columns, or NULL. */

@@ -21,6 +21,7 @@
 
 #include "compat.h"
 #include "format/fault.h"
+#include "io/http/url.h"
 #include "io/server.h"
 
 #define WRAPPER "batchx"
@@ -125,6 +126,26 @@ check_path(List *options, const char *name)
 				errmsg("option \"%s\" must be an absolute path", name));
 }
 
+/* Anyone can read a server's options, so they must hold no secret. */
+static void
+check_url(List *options, const char *name)
+{
+	const char *text = option_text(options, name);
+	const char *problem;
+	BxUrl url;
+
+	if (text == NULL)
+		return;
+	problem = bx_url_parse(NULL, text, &url);
+	if (problem == NULL && (url.user != NULL || url.password != NULL || strpbrk(text, "?#{")))
+		problem = "It cannot hold a user, a password, a query, a fragment or a placeholder";
+	if (problem != NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("invalid value for option \"%s\"", name), errdetail("%s.", problem),
+				errhint("Write it as https://host/path/, and put credentials in a user mapping."),
+				errhidestmt(true));
+}
+
 static void
 check_server(List *options)
 {
@@ -138,6 +159,8 @@ check_server(List *options)
 	else if (option_text(options, "url") != NULL)
 	{
 		check_names(options, service_options, "a service");
+		check_url(options, "url");
+		check_url(options, "proxy");
 		check_path(options, "ca_file");
 	}
 	else

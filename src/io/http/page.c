@@ -1,0 +1,191 @@
+/*
+ * page.c
+ *		Find the items in one answer of a paged service.
+ *
+ * An empty page ends a step, so an answer that merely lacks the items, such as
+ * an error with status 200, is never taken for one.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "utils/builtins.h"
+
+#include "compat.h"
+#include "io/http/page.h"
+#include "util/json.h"
+
+#define EVERY_ELEMENT "[*]"
+
+static bool
+starts_with(const char *text, const char *start)
+{
+	return strncmp(text, start, strlen(start)) == 0;
+}
+
+static void
+compile_path(void *arg)
+{
+	Datum *path = arg;
+
+	*path = DirectFunctionCall1(jsonpath_in, *path);
+}
+
+BxJsonPath
+bx_jsonpath_option(Jsonb *spec, const char *option)
+{
+	const char *text = bx_json_text(spec, option, NULL);
+	BxJsonPath path = {.text = text};
+	BxFault fault;
+
+	if (text == NULL)
+		return path;
+	text += strspn(text, " ");
+	path.lax = starts_with(text, "lax ");
+	path.plural = path.lax || strpbrk(text, "*?[(") != NULL;
+	if (!path.lax && !starts_with(text, "strict "))
+		text = psprintf("strict %s%s", *text == '$' ? "" : "$.", text);
+
+	path.compiled = CStringGetDatum(text);
+	if (!bx_fault_catch(compile_path, &path.compiled, true, &fault))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("invalid value for %s: \"%s\"", option, path.text),
+				errdetail("%s.", fault.message),
+				errhint("Give a JSON path such as $.data or $.\"next-page\"."), errhidestmt(true));
+	return path;
+}
+
+/* Calls one of the jsonb_path functions, silently.  Returns false for NULL. */
+static bool
+apply_path(PGFunction function, const BxJsonPath *path, Jsonb *document, Datum *result)
+{
+	BxJsonBuilder variables;
+	LOCAL_FCINFO(call, 4);
+
+	bx_json_begin(&variables);
+	InitFunctionCallInfoData(*call, NULL, 4, InvalidOid, NULL, NULL);
+	call->args[0] = (NullableDatum){.value = JsonbPGetDatum(document)};
+	call->args[1] = (NullableDatum){.value = path->compiled};
+	call->args[2] = (NullableDatum){.value = JsonbPGetDatum(bx_json_end(&variables))};
+	call->args[3] = (NullableDatum){.value = BoolGetDatum(true)};
+	*result = function(call);
+	return !call->isnull;
+}
+
+Jsonb *
+bx_jsonpath_first(const BxJsonPath *path, Jsonb *document)
+{
+	Datum result;
+
+	return document != NULL && apply_path(jsonb_path_query_first, path, document, &result)
+			   ? DatumGetJsonbP(result)
+			   : NULL;
+}
+
+static bool
+is_array(const JsonbValue *value)
+{
+	return value != NULL && value->type == jbvBinary &&
+		   JsonContainerIsArray(value->val.binary.data);
+}
+
+/* An array of the items, a lone item, or a null for none.  NULL if the path does not fit. */
+static Jsonb *
+select_items(const BxJsonPath *path, Jsonb *document)
+{
+	Datum result;
+	Jsonb *matches;
+	JsonbValue *first;
+
+	if (path->text == NULL)
+		return document;
+	if (!path->plural)
+		return bx_jsonpath_first(path, document);
+	if (!apply_path(jsonb_path_exists, path, document, &result) ||
+		!apply_path(jsonb_path_query_array, path, document, &result))
+		return NULL;
+
+	matches = DatumGetJsonbP(result);
+	first = getIthJsonbValueFromContainer(&matches->root, 0);
+	if (JB_ROOT_COUNT(matches) == 1 && is_array(first) && strstr(path->text, EVERY_ELEMENT) == NULL)
+		return JsonbValueToJsonb(first);
+	return matches;
+}
+
+/* Whether a member of the object is a list of objects, or an empty list. */
+static bool
+holds_list(Jsonb *object)
+{
+	JsonbIterator *iterator = JsonbIteratorInit(&object->root);
+	JsonbIteratorToken token;
+	JsonbValue value;
+
+	while ((token = JsonbIteratorNext(&iterator, &value, true)) != WJB_DONE)
+	{
+		JsonbValue *first;
+
+		if (token != WJB_VALUE || !is_array(&value))
+			continue;
+		first = getIthJsonbValueFromContainer(value.val.binary.data, 0);
+		if (first == NULL || first->type == jbvBinary)
+			return true;
+	}
+	return false;
+}
+
+static void
+list_items(BxPage *page, Jsonb *found)
+{
+	JsonbIterator *iterator = JsonbIteratorInit(&found->root);
+	JsonbIteratorToken token;
+	JsonbValue value;
+
+	page->items = palloc_extended(sizeof(JsonbValue) * JB_ROOT_COUNT(found), MCXT_ALLOC_HUGE);
+	page->digest = hash_bytes_extended((unsigned char *) found, (int) VARSIZE(found), 0);
+	if (JB_ROOT_IS_OBJECT(found))
+	{
+		if (JB_ROOT_COUNT(found) > 0)
+			JsonbToJsonbValue(found, &page->items[page->count++]);
+		return;
+	}
+	while ((token = JsonbIteratorNext(&iterator, &value, true)) != WJB_DONE)
+		if (token == WJB_ELEM)
+			page->items[page->count++] = value;
+}
+
+static void
+find_items(BxPage *page, const BxEndpoint *endpoint, const BxJsonPath *path)
+{
+	Jsonb *found = select_items(path, page->document);
+
+	if (found == NULL)
+		page->error = bx_request_bad_answer(
+			endpoint, &page->request, ERRCODE_SQL_JSON_MEMBER_NOT_FOUND,
+			psprintf("the answer has nothing at items_path %s", path->text),
+			"If the service leaves it out of an empty page, begin items_path with \"lax \".");
+	else if (!JB_ROOT_IS_SCALAR(found))
+	{
+		list_items(page, found);
+		page->enveloped = path->text == NULL && JB_ROOT_IS_OBJECT(found) && holds_list(found);
+	}
+	else if (bx_json_as_text(found) != NULL)
+		page->error = bx_request_bad_answer(
+			endpoint, &page->request, ERRCODE_SQL_JSON_ARRAY_NOT_FOUND,
+			"its items are neither an array nor an object", "Say where they are with items_path.");
+}
+
+void
+bx_page_parse(BxPage *page, const BxEndpoint *endpoint, const BxJsonPath *items_path)
+{
+	const BxAnswer *answer = &page->request.answer;
+
+	if (answer->length == 0 && (answer->status == BX_HTTP_NO_CONTENT || page->request.consumes))
+		return;
+	page->document = bx_request_json(endpoint, &page->request, &page->error);
+	if (page->document != NULL)
+		find_items(page, endpoint, items_path);
+	if (page->error != NULL)
+	{
+		page->count = 1;
+		page->digest = hash_bytes_extended((unsigned char *) answer->body, (int) answer->length, 0);
+	}
+}

@@ -1,0 +1,215 @@
+/*
+ * pager.c
+ *		Have the pages from a position on at hand, and ask ahead for more.
+ *
+ * A page asked for ahead is a guess.  It counts, and so does its failure, only
+ * once the page before it has shown that the guess was right.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "io/chunk.h"
+#include "io/http/pager.h"
+
+/* How long items are held back in the hope of a full chunk. */
+#define PATIENCE_MS 1000
+
+BxPager *
+bx_pager_create(BxPaging *paging, int part)
+{
+	const BxEndpoint *endpoint = paging->endpoint;
+	BxPager *pager = MemoryContextAllocZero(endpoint->scope->context, sizeof(BxPager));
+
+	pager->paging = paging;
+	pager->stash = (BxStash){endpoint, bx_scope_shelf(endpoint->scope, part, BX_ALL_PARTITIONS)};
+	pager->client = bx_client_create(endpoint, part);
+	pager->stride = paging->page_size;
+	return pager;
+}
+
+static void
+forget(BxPager *pager, int index)
+{
+	BxPage *page = list_nth(pager->pages, index);
+
+	if (index < pager->ready)
+	{
+		pager->ready--;
+		pager->items -= page->count;
+		pager->bytes -= page->request.answer.length;
+	}
+	if (!page->answered)
+		bx_client_cancel(pager->client, &page->request);
+	pager->pages = list_delete_nth_cell(pager->pages, index);
+	MemoryContextDelete(page->request.context);
+}
+
+static void
+forget_guesses(BxPager *pager)
+{
+	while (list_length(pager->pages) > pager->ready)
+		forget(pager, list_length(pager->pages) - 1);
+}
+
+static BxPage *
+add_page(BxPager *pager, const BxPageMark *place)
+{
+	const BxPaging *paging = pager->paging;
+	MemoryContext parent = paging->endpoint->scope->context;
+	MemoryContext context =
+		AllocSetContextCreate(parent, "batchx HTTP page", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	BxPage *page = palloc0(sizeof(BxPage));
+
+	page->place = *place;
+	page->place.token = place->token ? pstrdup(place->token) : NULL;
+	page->request = (BxRequest){.context = context,
+								.target = bx_paging_target(paging, &page->place),
+								.body = paging->body,
+								.wants_body = true,
+								.follows = !paging->consumes,
+								.consumes = paging->consumes};
+	MemoryContextSwitchTo(parent);
+	pager->pages = lappend(pager->pages, page);
+	MemoryContextSwitchTo(caller);
+	return page;
+}
+
+/* "begun" says that some of its items have been delivered. */
+static void
+ask(BxPager *pager, const BxPageMark *place, bool begun)
+{
+	BxPage *page = add_page(pager, place);
+	MemoryContext caller = MemoryContextSwitchTo(page->request.context);
+	bool kept = (begun || pager->paging->consumes) && bx_stash_load(&pager->stash, page);
+
+	if (begun && !kept)
+		elog(ERROR, "the page that was being read is missing from the staged data");
+	if (!kept && pager->paging->consumes)
+		bx_stash_consume(&pager->stash, pager->client, page);
+	else if (!kept)
+		bx_client_add(pager->client, &page->request);
+	MemoryContextSwitchTo(caller);
+}
+
+static bool
+has_ended(const BxPager *pager)
+{
+	return pager->ready > 0 && ((BxPage *) list_nth(pager->pages, pager->ready - 1))->last;
+}
+
+/* One slow page holds the others up only when as many again have been answered behind it. */
+static void
+ask_for_more(BxPager *pager)
+{
+	const BxPaging *paging = pager->paging;
+	int concurrency = paging->endpoint->concurrency;
+	bool guesses = pager->steady && paging->kind <= BX_PAGING_PAGE && concurrency > 1;
+
+	if (pager->ready == list_length(pager->pages))
+		ask(pager, &((BxPage *) llast(pager->pages))->next, false);
+	while (guesses && bx_client_count(pager->client) < concurrency &&
+		   list_length(pager->pages) - pager->ready < 2 * concurrency)
+	{
+		BxPageMark place =
+			bx_paging_step(paging, &((BxPage *) llast(pager->pages))->place, pager->stride);
+
+		ask(pager, &place, false);
+	}
+}
+
+static void
+parse(BxPager *pager, BxPage *page)
+{
+	BxPaging *paging = pager->paging;
+	const BxEndpoint *endpoint = paging->endpoint;
+	MemoryContext caller = MemoryContextSwitchTo(page->request.context);
+
+	if (bx_request_outcome(&page->request) != BX_OUTCOME_ACCEPTED)
+		bx_request_raise(endpoint, bx_request_error(endpoint, &page->request, false), NULL);
+	bx_page_parse(page, endpoint, &paging->items_path);
+
+	/* A consumed page cannot be asked for again, so it is a bad record that may be skipped. */
+	if (page->error != NULL && !paging->consumes)
+		bx_request_raise(endpoint, page->error, NULL);
+	bx_paging_follow(paging, page);
+	if (page->last && paging->consumes)
+		bx_stash_discard(&pager->stash, page);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Makes the first page after the ready ones ready, if it has been answered. */
+static bool
+advance(BxPager *pager)
+{
+	BxPage *page;
+	BxPage *guess;
+
+	if (pager->ready == list_length(pager->pages) ||
+		!(page = list_nth(pager->pages, pager->ready))->answered)
+		return false;
+	parse(pager, page);
+	pager->ready++;
+	pager->items += page->count;
+	pager->bytes += page->request.answer.length;
+
+	/* A short page is the last but one, or shows that the service caps the size. */
+	pager->steady = page->count == pager->stride;
+	pager->stride = page->count;
+	guess = pager->ready < list_length(pager->pages) ? list_nth(pager->pages, pager->ready) : NULL;
+	if (guess != NULL && !page->last && guess->place.at == page->next.at)
+		guess->place = page->next;
+	else
+		forget_guesses(pager);
+	return true;
+}
+
+static void
+move_to(BxPager *pager, const BxPageMark *place, int skip)
+{
+	while (pager->pages != NIL &&
+		   (!pager->sound || ((BxPage *) linitial(pager->pages))->place.number < place->number))
+		forget(pager, 0);
+	if (!pager->sound)
+		bx_paging_forget(pager->paging);
+	pager->sound = false;
+	if (pager->pages == NIL)
+		ask(pager, place, skip > 0);
+}
+
+void
+bx_pager_fetch(BxPager *pager, const BxPageMark *place, int skip, int limit)
+{
+	const BxEndpoint *endpoint = pager->paging->endpoint;
+	TimestampTz patience = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), PATIENCE_MS);
+
+	move_to(pager, place, skip);
+	while (!has_ended(pager))
+	{
+		int64 available = pager->items - skip;
+		BxRequest *answered;
+
+		if (available >= limit || (available > 0 && (pager->bytes >= BX_CHUNK_BYTES ||
+													 GetCurrentTimestamp() >= patience)))
+			break;
+		if (advance(pager))
+			continue;
+		ask_for_more(pager);
+		answered = bx_client_wait(pager->client, available > 0 ? patience : DT_NOEND);
+		if (answered != NULL)
+			((BxPage *) answered)->answered = true;
+	}
+
+	/* The service works on the next pages while these are written. */
+	if (!has_ended(pager) && endpoint->concurrency > 1 && !pager->paging->consumes &&
+		endpoint->scope->mode == BX_MODE_RUN && pager->items - skip < 2 * (int64) limit &&
+		pager->bytes < 2 * BX_CHUNK_BYTES)
+	{
+		ask_for_more(pager);
+		bx_client_push(pager->client);
+	}
+	bx_client_show_busy(pager->client);
+	pager->sound = true;
+}

@@ -1,0 +1,36 @@
+/*
+ * pager.h
+ *		Have the pages from a position on at hand, and ask ahead for more.
+ */
+#ifndef BX_HTTP_PAGER_H
+#define BX_HTTP_PAGER_H
+
+#include "io/http/paging.h"
+#include "io/http/stash.h"
+
+typedef struct BxPager
+{
+	BxPaging *paging;
+	BxStash stash;
+	List *pages; /* in order, from the position's on */
+	int ready;	 /* how many of them have been parsed and followed */
+
+	/* private */
+	BxClient *client;
+	int64 items; /* in the ready pages */
+	Size bytes;
+	int stride;	 /* the size of the last page */
+	bool steady; /* the next pages are likely to have that size too */
+	bool sound;	 /* no error has cut the last call short */
+} BxPager;
+
+/* It belongs to the scope's memory context. */
+extern BxPager *bx_pager_create(BxPaging *paging, int part);
+
+/*
+ * Waits until the ready pages hold "limit" items after the first "skip" of the
+ * page at "place", or all that there are.  If the service is slow, any will do.
+ */
+extern void bx_pager_fetch(BxPager *pager, const BxPageMark *place, int skip, int limit);
+
+#endif

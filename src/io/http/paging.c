@@ -1,0 +1,281 @@
+/*
+ * paging.c
+ *		How a service's pages are asked for, and which follows which.
+ *
+ * A service that hands out the same page or the same cursor again would be read
+ * for ever.  That is an error, raised before the repeated items are delivered.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "mb/pg_wchar.h"
+
+#include "io/http/link.h"
+#include "io/http/paging.h"
+#include "io/http/url.h"
+#include "job/spec.h"
+#include "util/attempt.h"
+
+#define DEFAULT_PAGE_SIZE 100
+#define RECENT_TOKENS 4096
+
+/* A queue may hold the same message twice, so this many pages of just that one are believed. */
+#define MAX_SAME_MESSAGE 10
+
+static const char *const kinds[] = {"offset", "page", "cursor", "link", "none", NULL};
+static const char *const param_options[] = {"offset_param", "page_param", "cursor_param"};
+
+static void
+refuse_option(const BxPaging *paging, Jsonb *spec, const char *option, bool applies)
+{
+	if (!applies && bx_json_has(spec, option))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s does not go with paging => '%s'", option, kinds[paging->kind]),
+				errhint("Leave it out, or choose another paging."), errhidestmt(true));
+}
+
+static void
+check_options(const BxPaging *paging, Jsonb *spec)
+{
+	BxPagingKind kind = paging->kind;
+
+	for (int i = 0; i < (int) lengthof(param_options); i++)
+		refuse_option(paging, spec, param_options[i], i == (int) kind);
+	refuse_option(paging, spec, "first", kind <= BX_PAGING_PAGE);
+	refuse_option(paging, spec, "next_path", kind == BX_PAGING_CURSOR || kind == BX_PAGING_LINK);
+
+	if (kind == BX_PAGING_CURSOR && paging->next_path.text == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("paging => 'cursor' needs next_path"),
+				errhint("Give the JSON path of the next cursor, such as $.next."),
+				errhidestmt(true));
+	if (paging->consumes && kind != BX_PAGING_NONE)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("method => 'DELETE' needs paging => 'none'"),
+				errdetail("Each request takes its page away, so the next one is the same request."),
+				errhidestmt(true));
+}
+
+static const char *
+choose_body(const BxEndpoint *endpoint, Jsonb *spec)
+{
+	Jsonb *body = bx_json_member(spec, "body");
+	bool posts = strcmp(endpoint->method, "POST") == 0;
+	char *text = body ? JsonbToCString(NULL, &body->root, -1) : "";
+
+	if (body != NULL && !posts)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("body needs method => 'POST'"), errhidestmt(true));
+	return posts ? pg_server_to_any(text, (int) strlen(text), PG_UTF8) : NULL;
+}
+
+BxPaging *
+bx_paging_create(BxEndpoint *endpoint, Jsonb *spec)
+{
+	BxPaging *paging = palloc0(sizeof(BxPaging));
+
+	paging->endpoint = endpoint;
+	paging->consumes = strcmp(endpoint->method, "DELETE") == 0;
+	paging->kind =
+		bx_spec_choice(spec, "paging", kinds, paging->consumes ? BX_PAGING_NONE : BX_PAGING_OFFSET);
+	paging->body = choose_body(endpoint, spec);
+	if (paging->kind <= BX_PAGING_CURSOR)
+		paging->param = bx_json_text(spec, param_options[paging->kind], kinds[paging->kind]);
+	paging->size_param = bx_json_text(spec, "size_param", "limit");
+	paging->size_stated = bx_json_has(spec, "page_size");
+	paging->page_size = (int) bx_spec_number(spec, "page_size", DEFAULT_PAGE_SIZE, 1, PG_INT32_MAX);
+	paging->first = (int64) bx_spec_number(spec, "first", paging->kind == BX_PAGING_PAGE, 0, 1e15);
+	paging->items_path = bx_jsonpath_option(spec, "items_path");
+	paging->next_path = bx_jsonpath_option(spec, "next_path");
+	check_options(paging, spec);
+
+	if (paging->kind > BX_PAGING_PAGE && !paging->size_stated && !bx_json_has(spec, "size_param"))
+		paging->size_param = "";
+	endpoint->shown_fields = list_make1(pstrdup(paging->size_param));
+	if (paging->kind <= BX_PAGING_PAGE)
+		endpoint->shown_fields = lappend(endpoint->shown_fields, pstrdup(paging->param));
+	paging->recent = palloc0(sizeof(uint64) * RECENT_TOKENS);
+	return paging;
+}
+
+const char *
+bx_paging_target(const BxPaging *paging, const BxPageMark *place)
+{
+	const char *target = paging->target;
+
+	if (paging->kind == BX_PAGING_LINK && place->token != NULL)
+		return place->token;
+	if (paging->kind <= BX_PAGING_PAGE)
+		target = bx_url_set_field(target, paging->param, psprintf(INT64_FORMAT, place->at));
+	else if (place->token != NULL)
+		target = bx_url_set_field(target, paging->param, place->token);
+
+	if (*paging->size_param != '\0' &&
+		(paging->size_stated || !bx_url_has_field(target, paging->size_param)))
+		target = bx_url_set_field(target, paging->size_param, psprintf("%d", paging->page_size));
+	return target;
+}
+
+BxPageMark
+bx_paging_step(const BxPaging *paging, const BxPageMark *place, int count)
+{
+	BxPageMark next = *place;
+
+	next.number++;
+	next.at += paging->kind == BX_PAGING_OFFSET ? count : 1;
+	next.token = NULL;
+	return next;
+}
+
+static void
+refuse_page(const BxPaging *paging, const BxPage *page, const char *problem, const char *hint)
+{
+	const BxEndpoint *endpoint = paging->endpoint;
+
+	bx_request_raise(endpoint,
+					 bx_request_bad_answer(endpoint, &page->request,
+										   ERRCODE_EXTERNAL_ROUTINE_EXCEPTION, problem, hint),
+					 NULL);
+}
+
+static bool
+is_one_message(const BxPage *page)
+{
+	for (int i = 1; i < page->count; i++)
+		if (!bx_json_equal(JsonbValueToJsonb(&page->items[0]), JsonbValueToJsonb(&page->items[i])))
+			return false;
+	return true;
+}
+
+/* A service that ignores paging stays on one page, or starts again from the first. */
+static void
+check_items_are_new(const BxPaging *paging, BxPage *page)
+{
+	const BxPageMark *place = &page->place;
+	bool repeated = page->digest == place->last_digest;
+
+	page->next.repeats = repeated && !page->stashed ? place->repeats + 1 : 0;
+	page->next.last_digest = page->digest;
+	if (place->first_digest == 0)
+		page->next.first_digest = page->digest;
+
+	if (!paging->consumes && (repeated || page->digest == place->first_digest))
+		refuse_page(
+			paging, page, "the service ignores paging: it gave the same items again",
+			"Name its fields with offset_param, page_param or cursor_param, or choose another paging, such as 'none'.");
+	if (page->next.repeats >= MAX_SAME_MESSAGE || (page->next.repeats > 0 && !is_one_message(page)))
+		refuse_page(paging, page,
+					"the service gave the same items again, so it may not delete them",
+					"The page is stored.  If its items are new, restart the run.");
+}
+
+/* A short cycle is in "recent".  The anchor, which moves ever more rarely, finds any other. */
+static void
+check_token_is_new(BxPaging *paging, BxPage *page)
+{
+	const char *token = page->next.token;
+	uint64 digest = hash_bytes_extended((const unsigned char *) token, (int) strlen(token), 0);
+	uint64 *recent = &paging->recent[digest % RECENT_TOKENS];
+	int64 number = page->next.number;
+
+	if (*recent == digest || page->place.anchor == digest)
+		refuse_page(
+			paging, page,
+			psprintf("the service ignores paging: it gave the same %s again", kinds[paging->kind]),
+			"Check cursor_param and next_path.");
+	*recent = digest;
+	if ((number & (number - 1)) == 0)
+		page->next.anchor = digest;
+}
+
+static char *
+token_at_path(const BxPaging *paging, BxPage *page)
+{
+	Jsonb *found = bx_jsonpath_first(&paging->next_path, page->document);
+	JsonbValue value;
+	char *token;
+
+	page->lacks_next = found == NULL;
+	if (found == NULL)
+		return NULL;
+	if (!JsonbExtractScalar(&found->root, &value) || (value.type == jbvBool && value.val.boolean))
+		refuse_page(paging, page, "what is at next_path is neither a string nor a number", NULL);
+	token = value.type == jbvBool ? NULL : bx_json_as_text(found);
+	return token != NULL && *token != '\0' ? token : NULL;
+}
+
+static char *
+next_token(const BxPaging *paging, BxPage *page)
+{
+	const char *links = page->request.answer.links;
+	char *token =
+		paging->next_path.text ? token_at_path(paging, page) : bx_link_next(links ? links : "");
+
+	if (token == NULL || paging->kind == BX_PAGING_CURSOR)
+		return token;
+	token = bx_endpoint_follow(paging->endpoint, page->request.target, token);
+	if (token == NULL)
+		refuse_page(
+			paging, page, "its next link leaves the service",
+			"A link must stay within the server's url or, without a server, the URL's origin.");
+	return token;
+}
+
+void
+bx_paging_follow(BxPaging *paging, BxPage *page)
+{
+	const char *token = page->place.token;
+
+	page->next = bx_paging_step(paging, &page->place, page->count);
+	if (page->enveloped && paging->kind <= BX_PAGING_PAGE)
+		refuse_page(
+			paging, page, "the answer is an object with a list in it",
+			"Say where the items are with items_path.  If the object is the one item, use paging => 'none'.");
+	if (page->count > 0)
+		check_items_are_new(paging, page);
+
+	if (paging->kind != BX_PAGING_CURSOR && paging->kind != BX_PAGING_LINK)
+	{
+		page->last = page->count == 0 || (paging->kind == BX_PAGING_NONE && !paging->consumes);
+		return;
+	}
+
+	/* A service that can be polled answers "nothing yet" with the cursor that it was given. */
+	page->next.token = next_token(paging, page);
+	page->last = page->next.token == NULL ||
+				 (page->count == 0 && token != NULL && strcmp(token, page->next.token) == 0);
+	if (!page->last)
+		check_token_is_new(paging, page);
+}
+
+void
+bx_paging_forget(BxPaging *paging)
+{
+	memset(paging->recent, 0, sizeof(uint64) * RECENT_TOKENS);
+}
+
+void
+bx_mark_save(const BxPageMark *place, BxJsonBuilder *position)
+{
+	bx_json_put_int(position, "page", place->number);
+	bx_json_put_int(position, "at", place->at);
+	bx_json_put_text(position, "token", place->token);
+	bx_json_put_int(position, "first_digest", (int64) place->first_digest);
+	bx_json_put_int(position, "last_digest", (int64) place->last_digest);
+	bx_json_put_int(position, "repeats", place->repeats);
+	bx_json_put_int(position, "anchor", (int64) place->anchor);
+}
+
+BxPageMark
+bx_mark_load(Jsonb *position)
+{
+	return (BxPageMark){
+		.number = bx_json_int(position, "page", 0),
+		.at = bx_json_int(position, "at", 0),
+		.token = bx_json_text(position, "token", NULL),
+		.first_digest = bx_json_int(position, "first_digest", 0),
+		.last_digest = bx_json_int(position, "last_digest", 0),
+		.repeats = (int) bx_json_int(position, "repeats", 0),
+		.anchor = bx_json_int(position, "anchor", 0),
+	};
+}

@@ -1,0 +1,55 @@
+/*
+ * paging.h
+ *		How a service's pages are asked for, and which follows which.
+ */
+#ifndef BX_HTTP_PAGING_H
+#define BX_HTTP_PAGING_H
+
+#include "io/http/page.h"
+#include "util/json.h"
+
+typedef enum BxPagingKind
+{
+	BX_PAGING_OFFSET,
+	BX_PAGING_PAGE,
+	BX_PAGING_CURSOR,
+	BX_PAGING_LINK,
+	BX_PAGING_NONE,
+} BxPagingKind;
+
+typedef struct BxPaging
+{
+	const BxEndpoint *endpoint;
+	BxPagingKind kind;
+	bool consumes;
+	const char *target; /* the caller sets it: the URL's own, filled in */
+	const char *body;	/* or NULL */
+	const char *param;	/* the field for the offset, page or cursor; or NULL */
+	const char *size_param;
+	bool size_stated;
+	int page_size;
+	int64 first;
+	BxJsonPath items_path;
+	BxJsonPath next_path;
+
+	uint64 *recent; /* digests of cursors or links that were followed */
+} BxPaging;
+
+extern BxPaging *bx_paging_create(BxEndpoint *endpoint, Jsonb *spec);
+
+/* The target for the page at this place. */
+extern const char *bx_paging_target(const BxPaging *paging, const BxPageMark *place);
+
+/* The place after a page of so many items, where numbers alone decide that. */
+extern BxPageMark bx_paging_step(const BxPaging *paging, const BxPageMark *place, int count);
+
+/* Sets "next" or "last" in a page that has been parsed.  Raises if the service is in a loop. */
+extern void bx_paging_follow(BxPaging *paging, BxPage *page);
+
+/* Lets pages be followed a second time. */
+extern void bx_paging_forget(BxPaging *paging);
+
+extern void bx_mark_save(const BxPageMark *place, BxJsonBuilder *position);
+extern BxPageMark bx_mark_load(Jsonb *position);
+
+#endif

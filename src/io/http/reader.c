@@ -1,0 +1,270 @@
+/*
+ * reader.c
+ *		batch_from_http: the items of a paged JSON service.
+ *
+ * A position is a page and how many of its items have been delivered.  If any
+ * have, the page is staged with the checkpoint, so that the rest come from the
+ * same answer whatever the service has done since.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "io/http/columns.h"
+#include "io/http/pager.h"
+#include "util/attempt.h"
+
+typedef struct Cursor
+{
+	BxPageMark place;
+	int skip;	 /* the items of that page before it */
+	int64 count; /* all items before it */
+} Cursor;
+
+typedef struct HttpReader
+{
+	BxReader base;
+	BxEndpoint *endpoint;
+	BxPaging *paging;
+	BxHttpColumns *columns;
+	BxPager *pager;
+} HttpReader;
+
+/* What is known of one chunk. */
+typedef struct Reading
+{
+	HttpReader *reader;
+	BxChunk *chunk;
+	Cursor from;
+	Cursor to;
+	const BxPage *page; /* the last that it came to */
+	int64 *numbers;		/* of its items among all, from 1 */
+	List *bad;			/* of BxReject */
+} Reading;
+
+static const char *const methods[] = {"GET", "POST", "DELETE", NULL};
+
+static BxReader *
+http_create(BxScope *scope, Jsonb *spec)
+{
+	HttpReader *reader = palloc0(sizeof(HttpReader));
+
+	reader->endpoint = bx_endpoint_create(scope, spec, methods);
+	reader->paging = bx_paging_create(reader->endpoint, spec);
+	reader->columns = bx_http_columns(&reader->base, scope, spec);
+	reader->base.consumes = reader->paging->consumes;
+	if (reader->base.consumes && scope->mode == BX_MODE_PREVIEW)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot preview a service that is read with DELETE"),
+				errdetail("Reading a page would take it from the service."));
+	return &reader->base;
+}
+
+static Cursor
+load_cursor(Jsonb *position)
+{
+	return (Cursor){bx_mark_load(position), (int) bx_json_int(position, "skip", 0),
+					bx_json_int(position, "count", 0)};
+}
+
+static Jsonb *
+save_cursor(const HttpReader *reader, const Cursor *cursor)
+{
+	BxJsonBuilder position;
+
+	bx_json_begin(&position);
+	bx_mark_save(&cursor->place, &position);
+	bx_json_put_int(&position, "skip", cursor->skip);
+	bx_json_put_int(&position, "count", cursor->count);
+	bx_http_columns_save(reader->columns, &position);
+	return bx_json_end(&position);
+}
+
+/* The URL is filled in once, because the step itself may change a value that is in it. */
+static void
+http_split(BxReader *base, BxSplit *split)
+{
+	HttpReader *reader = (HttpReader *) base;
+	Cursor start = {.place.at = reader->paging->first};
+	BxJsonBuilder shared;
+
+	bx_json_begin(&shared);
+	bx_json_put_text(&shared, "target",
+					 bx_endpoint_target(reader->endpoint, bx_endpoint_run_value, base->scope));
+	split->shared = bx_json_end(&shared);
+	bx_split_add(split, save_cursor(reader, &start), 1);
+}
+
+static void
+http_open(BxReader *base, Jsonb *shared, Jsonb *position)
+{
+	HttpReader *reader = (HttpReader *) base;
+
+	reader->paging->target =
+		MemoryContextStrdup(base->scope->context, bx_json_text(shared, "target", NULL));
+	if (reader->pager == NULL)
+		reader->pager = bx_pager_create(reader->paging, base->part);
+}
+
+static void
+http_fetch(BxReader *base, Jsonb *position, int limit)
+{
+	HttpReader *reader = (HttpReader *) base;
+	BxPager *pager = reader->pager;
+	Cursor cursor = load_cursor(position);
+	const BxPage *sample = NULL;
+
+	bx_pager_fetch(pager, &cursor.place, cursor.skip, limit);
+	for (int i = 0; i < pager->ready && sample == NULL; i++)
+	{
+		const BxPage *page = list_nth(pager->pages, i);
+
+		if (page->count > 0 && page->error == NULL)
+			sample = page;
+	}
+	bx_http_columns_adopt(reader->columns, position, sample);
+}
+
+static char *
+location_of(int64 number)
+{
+	return psprintf("item " INT64_FORMAT, number);
+}
+
+static void
+note_bad(Reading *reading, Jsonb *content, ErrorData *error)
+{
+	BxReject *reject = palloc(sizeof(BxReject));
+
+	*reject = (BxReject){
+		.location = location_of(reading->to.count + 1), .content = content, .error = error};
+	reading->bad = lappend(reading->bad, reject);
+}
+
+/* Returns false if the item must wait for the next chunk. */
+static bool
+take_item(Reading *reading, const BxPage *page)
+{
+	BxItems *items = reading->chunk->items;
+	const BxAnswer *answer = &page->request.answer;
+	int index = reading->to.skip;
+	BxFault fault;
+
+	if (page->error != NULL)
+	{
+		note_bad(reading, bx_json_string(bx_fault_printable(answer->body, (int) answer->length)),
+				 page->error);
+		return true;
+	}
+	switch (bx_http_columns_add_row(reading->reader->columns, page, index, items, &fault))
+	{
+		case BX_ROW_WIDER:
+			return false;
+		case BX_ROW_BAD:
+			note_bad(reading, JsonbValueToJsonb(&page->items[index]),
+					 bx_error_make(fault.sqlstate, fault.message, NULL, NULL));
+			break;
+		case BX_ROW_ADDED:
+			reading->numbers[items->count - 1] = reading->to.count + 1;
+			break;
+	}
+	return true;
+}
+
+/* It keeps nothing but memory, so that it can run in a shelter. */
+static void
+take_items(void *arg)
+{
+	Reading *reading = arg;
+	const BxPager *pager = reading->reader->pager;
+	Cursor *to = &reading->to;
+	Size bytes = 0;
+
+	for (int i = 0; i < pager->ready; i++)
+	{
+		const BxPage *page = reading->page = list_nth(pager->pages, i);
+
+		for (; to->skip < page->count; to->skip++, to->count++)
+		{
+			CHECK_FOR_INTERRUPTS();
+			if (to->count - reading->from.count == reading->chunk->limit ||
+				bytes >= BX_CHUNK_BYTES || !take_item(reading, page))
+				return;
+			bytes += page->request.answer.length / page->count;
+		}
+		to->place = page->next;
+		to->skip = 0;
+		reading->chunk->last = page->last;
+	}
+}
+
+static void
+http_read(BxReader *base, Jsonb *position, BxChunk *chunk)
+{
+	HttpReader *reader = (HttpReader *) base;
+	Reading *reading = chunk->private = palloc0(sizeof(Reading));
+	ListCell *cell;
+
+	reading->reader = reader;
+	reading->chunk = chunk;
+	reading->from = reading->to = load_cursor(position);
+	reading->numbers = palloc(sizeof(int64) * Min(chunk->limit, reader->pager->items));
+
+	bx_http_columns_begin(reader->columns);
+	bx_fault_shelter(take_items, reading);
+	bx_http_columns_end(reader->columns, chunk->items);
+	foreach(cell, reading->bad)
+	{
+		const BxReject *reject = lfirst(cell);
+
+		bx_chunk_reject_record(chunk, reject->location, reject->content, reject->error);
+	}
+	chunk->next = save_cursor(reader, &reading->to);
+	chunk->done = -1;
+}
+
+static char *
+http_locate(BxReader *base, const BxChunk *chunk, int item)
+{
+	return location_of(((const Reading *) chunk->private)->numbers[item]);
+}
+
+static void
+http_settle(BxReader *base, const BxChunk *chunk)
+{
+	HttpReader *reader = (HttpReader *) base;
+	const Reading *reading = chunk->private;
+	const BxStash *stash = &reader->pager->stash;
+	const Cursor *from = &reading->from;
+	const Cursor *to = &reading->to;
+	bool moved = to->place.number > from->place.number;
+
+	if (base->scope->mode != BX_MODE_RUN)
+		return;
+	if (moved && (from->skip > 0 || base->consumes))
+		bx_stash_drop(stash, from->place.number, to->place.number - 1);
+	if (to->skip > 0 && (moved || from->skip == 0) && !base->consumes)
+		bx_stash_put(stash, reading->page);
+
+	if (from->count == 0 && to->count > 0)
+		bx_http_columns_report(reader->columns);
+	if (chunk->last && reading->page->lacks_next && reading->page->place.number == 0)
+		bx_scope_event(
+			base->scope, "one_page",
+			psprintf("The first page has nothing at next_path %s, so it was the only one.",
+					 reader->paging->next_path.text));
+}
+
+const BxReaderRoutine bx_http_reader = {
+	.kind = "from_http",
+	.identity = (const char *const[]){"url", "server", "method", "body", "paging", "page_size",
+									  "size_param", "offset_param", "page_param", "cursor_param",
+									  "first", NULL},
+	.create = http_create,
+	.split = http_split,
+	.open = http_open,
+	.fetch = http_fetch,
+	.read = http_read,
+	.locate = http_locate,
+	.settle = http_settle,
+};

@@ -1,0 +1,256 @@
+/*
+ * writer.c
+ *		batch_to_http: a request for each item, or for each chunk.
+ *
+ * A chunk passes through "flush" at least twice: first its requests are made
+ * durable, and then they are sent.  Whatever goes wrong, what the service has
+ * accepted is made durable too before an item is rejected or the step fails.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "io/http/compose.h"
+#include "io/http/response.h"
+#include "io/http/send.h"
+#include "io/reader.h"
+#include "io/writer.h"
+#include "job/spec.h"
+
+/* Each chunk ends with two commits and a wait for its slowest answer, so it should not be short. */
+#define CHUNK_SECONDS 1.0
+
+typedef struct HttpWriter
+{
+	BxWriter base;
+	BxEndpoint *endpoint;
+	BxComposer *composer;
+	BxResponder *responder; /* or NULL */
+	BxClient *client;		/* made when first needed, as the ledger is */
+
+	MemoryContext context; /* holds the rows */
+	BxOutbox outbox;
+	BxItems *copies; /* of the rows, for the responder */
+	int kept;		 /* the rows that "undo" leaves */
+} HttpWriter;
+
+static const char *const methods[] = {"POST", "PUT", "PATCH", "DELETE", "GET", NULL};
+static const char *const pers[] = {"item", "chunk", NULL};
+
+static BxWriter *
+http_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
+{
+	HttpWriter *writer = palloc0(sizeof(HttpWriter));
+	const char *on_response = bx_json_text(spec, "on_response", NULL);
+	bool per_chunk = bx_spec_choice(spec, "per", pers, 0) == 1;
+
+	writer->endpoint = bx_endpoint_create(scope, spec, methods);
+	if (per_chunk && strcmp(writer->endpoint->method, "GET") == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("per => 'chunk' needs a body, which a GET does not have"),
+				errhidestmt(true));
+	if (desc != NULL)
+		writer->composer = bx_composer_create(writer->endpoint, desc, per_chunk);
+	if (on_response != NULL)
+		writer->responder = bx_responder_create(writer->endpoint, on_response, desc);
+
+	writer->context =
+		AllocSetContextCreate(CurrentMemoryContext, "batchx HTTP rows", ALLOCSET_DEFAULT_SIZES);
+	writer->outbox = (BxOutbox){.scope = scope, .per_chunk = per_chunk};
+	writer->base.flushes = writer->base.may_redo = true;
+	writer->base.chunk_seconds = per_chunk ? 0 : CHUNK_SECONDS;
+	scope->effects.nonlocal = true;
+	return &writer->base;
+}
+
+static void
+forget_rows(HttpWriter *writer)
+{
+	MemoryContextReset(writer->context);
+	writer->outbox.rows = NIL;
+	writer->copies = NULL;
+	writer->kept = 0;
+}
+
+static void
+http_begin(BxWriter *base, Jsonb *state)
+{
+	HttpWriter *writer = (HttpWriter *) base;
+	BxScope *scope = base->scope;
+
+	/* A queue's message may come to any partition.  No other item changes its partition. */
+	int partition = scope->reader->takes_back ? BX_ALL_PARTITIONS : scope->partition;
+
+	if (writer->client == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scope->context);
+
+		writer->outbox.ledger = bx_ledger_create(bx_scope_shelf(scope, base->part, partition));
+		writer->client = bx_client_create(writer->endpoint, base->part);
+		MemoryContextSwitchTo(caller);
+	}
+	bx_client_cancel(writer->client, NULL);
+	forget_rows(writer);
+}
+
+static int
+http_write(BxWriter *base, const BxItems *items, char *fates)
+{
+	HttpWriter *writer = (HttpWriter *) base;
+
+	for (int row = 0; row < items->count; row++)
+	{
+		BxOutRow *out;
+		MemoryContext caller;
+
+		bx_current_item = bx_items_origin(items, row);
+		out = bx_composer_row(writer->composer, items, row, writer->context);
+
+		caller = MemoryContextSwitchTo(writer->context);
+		writer->outbox.rows = lappend(writer->outbox.rows, out);
+		if (writer->responder != NULL && writer->copies == NULL)
+			writer->copies = bx_items_derive(items, writer->responder->desc);
+		if (writer->responder != NULL)
+			bx_responder_copy_row(writer->copies, items, row);
+		MemoryContextSwitchTo(caller);
+	}
+	bx_current_item = -1;
+	return items->count;
+}
+
+static void
+http_keep(BxWriter *base)
+{
+	HttpWriter *writer = (HttpWriter *) base;
+
+	writer->kept = list_length(writer->outbox.rows);
+}
+
+static void
+http_undo(BxWriter *base)
+{
+	HttpWriter *writer = (HttpWriter *) base;
+
+	writer->outbox.rows = list_truncate(writer->outbox.rows, writer->kept);
+	if (writer->copies != NULL)
+		writer->copies->count = writer->kept;
+}
+
+/* Whether the error could be different for another item, so that skipping this one makes sense. */
+static bool
+is_about_item(const BxOutRow *row, const ErrorData *error)
+{
+	const BxRequest *request = &row->carrier->request;
+	int status = request->answer.status;
+
+	if (row->carrier->state == BX_ENTRY_ACCEPTED ||
+		ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_DATA_EXCEPTION)
+		return true;
+	return row->carrier->members == 1 && bx_request_outcome(request) == BX_OUTCOME_REFUSED &&
+		   status != BX_HTTP_UNAUTHORIZED && status != BX_HTTP_FORBIDDEN;
+}
+
+/* Raises the errors that the last pass kept, or rejects their items.  Returns whether it did. */
+static bool
+report_errors(HttpWriter *writer, BxChunk *chunk)
+{
+	BxReader *reader = writer->base.scope->reader;
+	List *rows = NIL;
+	List *errors = NIL;
+	ListCell *cell;
+	ListCell *error;
+	int last = -1;
+
+	foreach(cell, writer->outbox.rows)
+	{
+		BxOutRow *row = lfirst(cell);
+
+		if (row->own->error == NULL && row->carrier->error == NULL)
+			continue;
+		rows = lappend(rows, row);
+		errors = lappend(errors, row->own->error ? row->own->error : row->carrier->error);
+		row->own->error = row->carrier->error = NULL;
+	}
+	forboth(cell, rows, error, errors)
+	{
+		BxOutRow *row = lfirst(cell);
+
+		if (!is_about_item(row, lfirst(error)))
+			bx_request_raise(writer->endpoint, lfirst(error),
+							 reader->routine->locate(reader, chunk, row->item));
+		if (row->item != last)
+			bx_chunk_reject_item(chunk, row->item, "write", lfirst(error));
+		last = row->item;
+	}
+	return rows != NIL;
+}
+
+/* Lets the requests go out once they have been stored, and returns whether they have been. */
+static bool
+are_durable(HttpWriter *writer)
+{
+	bool durable = true;
+	ListCell *cell;
+
+	foreach(cell, writer->outbox.requests)
+	{
+		BxEntry *entry = lfirst(cell);
+
+		if (entry->state == BX_ENTRY_OPEN)
+		{
+			bx_ledger_set_state(entry, BX_ENTRY_SENT);
+			entry->durable = false;
+		}
+		entry->request.wants_body = writer->responder != NULL;
+		durable &= entry->durable;
+	}
+	return durable;
+}
+
+static BxFlush
+deliver(HttpWriter *writer, BxChunk *chunk)
+{
+	BxOutbox *outbox = &writer->outbox;
+
+	bx_outbox_assign(outbox, chunk);
+	if (report_errors(writer, chunk))
+		return BX_FLUSH_REJECTED;
+	if (!are_durable(writer) ||
+		!bx_send_all(writer->client, writer->endpoint, outbox->requests, chunk))
+		return BX_FLUSH_STAGE;
+	if (writer->responder != NULL && outbox->rows != NIL &&
+		!bx_responder_run(writer->responder, writer->copies, outbox))
+		return BX_FLUSH_STAGE;
+	bx_outbox_settle(outbox);
+	return BX_FLUSH_DONE;
+}
+
+static BxFlush
+http_flush(BxWriter *base, BxChunk *chunk)
+{
+	HttpWriter *writer = (HttpWriter *) base;
+	MemoryContext caller = MemoryContextSwitchTo(writer->context);
+	BxFlush result = deliver(writer, chunk);
+
+	MemoryContextSwitchTo(caller);
+	forget_rows(writer);
+	return result;
+}
+
+static void
+http_stage(BxWriter *base)
+{
+	bx_ledger_store(((HttpWriter *) base)->outbox.ledger);
+}
+
+const BxWriterRoutine bx_http_writer = {
+	.kind = "to_http",
+	.identity = (const char *const[]){"url", "server", "method", "per", NULL},
+	.create = http_create,
+	.begin = http_begin,
+	.write = http_write,
+	.keep = http_keep,
+	.undo = http_undo,
+	.flush = http_flush,
+	.stage = http_stage,
+};
