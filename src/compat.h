@@ -97,4 +97,27 @@
 	index_beginscan(table, index, snapshot, nkeys, 0)
 #endif
 
+#if PG_VERSION_NUM >= 160000
+#define bx_database_aclcheck(...) object_aclcheck(DatabaseRelationId, __VA_ARGS__)
+#else
+#define bx_database_aclcheck pg_database_aclcheck
+#endif
+
+/* Before 17 a worker's role must be able to log in. */
+#if PG_VERSION_NUM < 170000
+#define BGWORKER_BYPASS_ROLELOGINCHECK 0
+#endif
+
+#if PG_VERSION_NUM < 180000
+#define PortalRun(portal, count, top_level, dest, altdest, completion)                             \
+	PortalRun(portal, count, top_level, true, dest, altdest, completion)
+#endif
+
+/* The table whose pending statistics these are. */
+#if PG_VERSION_NUM >= 160000
+#define bx_stat_table(status) ((status)->id)
+#else
+#define bx_stat_table(status) ((status)->t_id)
+#endif
+
 #endif

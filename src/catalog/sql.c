@@ -25,7 +25,7 @@
 #include "catalog/sql.h"
 #include "compat.h"
 
-#define MAX_ARGS 24
+#define MAX_ARGS 32
 
 typedef struct KeptPlan
 {

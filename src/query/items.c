@@ -104,6 +104,6 @@ bx_items_payload(const BxItems *items, int row)
 	if (items->desc->natts != 1 || TupleDescAttr(items->desc, 0)->atttypid != JSONBOID)
 		return bx_items_json(items, row);
 	if (bx_items_nulls(items, row)[0])
-		return DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum("null")));
+		return bx_json_null();
 	return DatumGetJsonbP(bx_items_values(items, row)[0]);
 }

@@ -11,19 +11,14 @@
 #include "util/attempt.h"
 
 ErrorData *
-bx_attempt(BxAction action, void *arg, bool keep)
+bx_catch(BxAction action, void *arg)
 {
 	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
 	ErrorData *volatile error = NULL;
 
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(context);
 	PG_TRY();
 	{
 		action(arg);
-		if (keep)
-			ReleaseCurrentSubTransaction();
 	}
 	PG_CATCH();
 	{
@@ -32,12 +27,37 @@ bx_attempt(BxAction action, void *arg, bool keep)
 		FlushErrorState();
 	}
 	PG_END_TRY();
+	MemoryContextSwitchTo(context);
+	return error;
+}
 
-	if (error != NULL || !keep)
+ErrorData *
+bx_attempt(BxAction action, void *arg, bool keep)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	int level = GetCurrentTransactionNestLevel();
+	ErrorData *error;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(context);
+	error = bx_catch(action, arg);
+	if (error == NULL && keep)
+		ReleaseCurrentSubTransaction();
+	while (GetCurrentTransactionNestLevel() > level)
 		RollbackAndReleaseCurrentSubTransaction();
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
 	return error;
+}
+
+void
+bx_name_errors(BxAction action, void *arg, const char *prefix)
+{
+	ErrorData *error = bx_catch(action, arg);
+
+	if (error != NULL)
+		bx_error_report(ERROR, error, prefix);
 }
 
 ErrorData *

@@ -14,6 +14,12 @@ typedef void (*BxAction)(void *arg);
  */
 extern ErrorData *bx_attempt(BxAction action, void *arg, bool keep);
 
+/* The same with no subtransaction: after an error the caller must abort or raise one. */
+extern ErrorData *bx_catch(BxAction action, void *arg);
+
+/* Runs "action", and puts "prefix: " before the message of any error. */
+extern void bx_name_errors(BxAction action, void *arg, const char *prefix);
+
 /* An error that was never raised.  "detail" and "hint" may be NULL. */
 extern ErrorData *bx_error_make(int sqlerrcode, const char *message, const char *detail,
 								const char *hint);

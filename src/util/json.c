@@ -291,6 +291,12 @@ bx_json_string(const char *value)
 }
 
 Jsonb *
+bx_json_null(void)
+{
+	return JsonbValueToJsonb(&(JsonbValue){.type = jbvNull});
+}
+
+Jsonb *
 bx_json_from_datum(Datum value, Oid type)
 {
 	FmgrInfo function;

@@ -55,6 +55,7 @@ extern void bx_json_put_list(BxJsonBuilder *builder, const char *key, List *valu
 extern Jsonb *bx_json_array(List *values);
 
 extern Jsonb *bx_json_string(const char *value);
+extern Jsonb *bx_json_null(void);
 
 /* What to_jsonb() makes of a value. */
 extern Jsonb *bx_json_from_datum(Datum value, Oid type);

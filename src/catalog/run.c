@@ -1,0 +1,156 @@
+/*
+ * run.c
+ *		The rows of runs.
+ */
+#include "postgres.h"
+
+#include "catalog/journal.h"
+#include "catalog/run.h"
+#include "catalog/sql.h"
+#include "shared/wake.h"
+
+#define SELECT_RUNS                                                                                \
+	"SELECT id, job, definition_id, owner::oid, params, status, attempt,"                          \
+	" home <> (SELECT home FROM batchx.here), root_id, parent_step_id, entry_step_id, tuning,"     \
+	" start_at, steps, sqlstate, error FROM batchx.run"
+
+#define UNFINISHED " WHERE job = $1 AND status NOT IN ('completed', 'abandoned')"
+#define SAME_PARAMS " AND jsonb_hash(params) = jsonb_hash($2) AND params = $2"
+
+static BxRun *
+read_run(const BxRows *rows, int row)
+{
+	BxRun *run = palloc(sizeof(BxRun));
+	int column = 0;
+
+	run->id = bx_rows_int(rows, row, column++);
+	run->job = bx_rows_text(rows, row, column++);
+	run->definition_id = bx_rows_int(rows, row, column++);
+	run->owner = bx_rows_oid(rows, row, column++);
+	run->params = bx_rows_json(rows, row, column++);
+	run->status = bx_word_index(bx_status_names, bx_rows_text(rows, row, column++));
+	run->attempt = bx_rows_int32(rows, row, column++);
+	run->copied = bx_rows_bool(rows, row, column++);
+	run->root_id = bx_rows_int(rows, row, column++);
+	run->parent_step_id = bx_rows_int(rows, row, column++);
+	run->entry_step_id = bx_rows_int(rows, row, column++);
+	run->tuning = bx_rows_json(rows, row, column++);
+	run->start_at = bx_rows_int(rows, row, column++);
+	run->steps = bx_rows_int32(rows, row, column++);
+	run->failure.sqlstate = bx_rows_text(rows, row, column++);
+	run->failure.text = bx_rows_text(rows, row, column);
+	return run;
+}
+
+BxRun *
+bx_run_find(int64 id)
+{
+	BxRows *rows = bx_sql(SELECT_RUNS " WHERE id = $1", BX_INT(id));
+
+	return rows->count > 0 ? read_run(rows, 0) : NULL;
+}
+
+int64
+bx_run_latest(const char *job)
+{
+	return bx_rows_int(bx_sql("SELECT batchx.latest_run($1)", BX_TEXT(job)), 0, 0);
+}
+
+static void
+announce(const BxRun *run, const char *event, const char *detail)
+{
+	bx_event_add(run->id, NULL, event, detail);
+	bx_wake_listeners(psprintf("{\"run_id\": " INT64_FORMAT ", \"status\": \"%s\"}", run->id,
+							   bx_status_names[run->status]));
+	if (!bx_is_active(run->status))
+		bx_wake_topic(bx_topic(BX_TOPIC_RUN, run->id));
+}
+
+void
+bx_run_insert(BxRun *run)
+{
+	BxRows *rows =
+		bx_sql("INSERT INTO batchx.run (id, job, definition_id, owner, params, status, home,"
+			   "  root_id, parent_step_id, start_at, steps)"
+			   " SELECT id, $1, $2, $3, $4, 'queued', (SELECT home FROM batchx.here),"
+			   "  coalesce(nullif($5, 0), id), nullif($6, 0), $7, $8"
+			   " FROM nextval('batchx.run_id_seq') id RETURNING id, root_id",
+			   BX_TEXT(run->job), BX_INT(run->definition_id), BX_OID(run->owner),
+			   BX_JSON(run->params), BX_INT(run->root_id), BX_INT(run->parent_step_id),
+			   BX_TIME(run->start_at), BX_INT(run->steps));
+
+	run->id = bx_rows_int(rows, 0, 0);
+	run->root_id = bx_rows_int(rows, 0, 1);
+	run->status = BX_QUEUED;
+	run->attempt = 1;
+	announce(run, "queued", NULL);
+}
+
+void
+bx_run_save(const BxRun *run)
+{
+	bx_sql("UPDATE batchx.run SET definition_id = $2, owner = $3, params = $4, status = $5,"
+		   " attempt = $6, home = CASE WHEN $7 THEN home ELSE (SELECT home FROM batchx.here) END,"
+		   " entry_step_id = nullif($8, 0), tuning = $9, start_at = $10, steps = $11,"
+		   " sqlstate = $12, error = $13,"
+		   " started_at = coalesce(started_at, CASE WHEN $5 = 'running' THEN clock_timestamp() END),"
+		   " finished_at = CASE WHEN NOT $14 THEN coalesce(finished_at, clock_timestamp()) END"
+		   " WHERE id = $1",
+		   BX_INT(run->id), BX_INT(run->definition_id), BX_OID(run->owner), BX_JSON(run->params),
+		   BX_TEXT(bx_status_names[run->status]), BX_INT(run->attempt), BX_BOOL(run->copied),
+		   BX_INT(run->entry_step_id), BX_JSON(run->tuning), BX_TIME(run->start_at),
+		   BX_INT(run->steps), BX_TEXT(run->failure.sqlstate), BX_TEXT(run->failure.text),
+		   BX_BOOL(bx_is_active(run->status)));
+}
+
+void
+bx_run_set_status(BxRun *run, BxStatus status, const char *event, const char *detail)
+{
+	run->status = status;
+	bx_run_save(run);
+	announce(run, event ? event : bx_status_names[status], detail);
+}
+
+List *
+bx_runs_unfinished(const char *job, Jsonb *params)
+{
+	BxRows *rows;
+	List *runs = NIL;
+
+	/* "+ 0" keeps the planner from walking the job's whole history in order. */
+	if (params != NULL)
+		rows = bx_sql(SELECT_RUNS UNFINISHED SAME_PARAMS " ORDER BY id + 0 DESC", BX_TEXT(job),
+					  BX_JSON(params));
+	else
+		rows = bx_sql(SELECT_RUNS UNFINISHED " ORDER BY id + 0 DESC", BX_TEXT(job));
+	for (int i = 0; i < rows->count; i++)
+		runs = lappend(runs, read_run(rows, i));
+	return runs;
+}
+
+int64
+bx_run_active_before(const char *job, Jsonb *params, int64 id)
+{
+	List *runs = bx_runs_unfinished(job, params);
+	ListCell *cell;
+
+	foreach(cell, runs)
+	{
+		BxRun *run = lfirst(cell);
+
+		if (run->id < id && bx_is_active(run->status) && !run->copied)
+			return run->id;
+	}
+	return 0;
+}
+
+bool
+bx_run_holds_input(int64 id)
+{
+	return bx_sql("WITH RECURSIVE s AS (SELECT id, child_run_id FROM batchx.step WHERE run_id = $1"
+				  "  UNION ALL SELECT c.id, c.child_run_id"
+				  "  FROM s JOIN batchx.step c ON c.run_id = s.child_run_id)"
+				  " SELECT FROM s JOIN batchx.staged d ON d.step_id = s.id WHERE d.precious LIMIT 1",
+				  BX_INT(id))
+			   ->count > 0;
+}
