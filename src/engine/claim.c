@@ -1,0 +1,309 @@
+/*
+ * claim.c
+ *		Take a unit, and hand it back.
+ *
+ * A worker owns a unit through a lock that dies with it.  A user's
+ * pg_advisory_unlock_all() could drop that lock, so a claim also stamps the
+ * unit with a new epoch, which every checkpoint requires.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/timestamp.h"
+
+#include "catalog/journal.h"
+#include "catalog/sql.h"
+#include "engine/turn.h"
+#include "shared/lock.h"
+#include "shared/pool.h"
+#include "shared/wake.h"
+#include "util/attempt.h"
+
+/* A parked unit is looked at this often even if nothing signals it. */
+#define LONGEST_PARK_MS 60000
+#define UNPARKED_POLL_MS 1000
+
+/* Queues a unit, for at once or for the end of a wait. */
+static void
+queue_unit(BxUnit *unit, const BxWait *wait)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz until = wait->reason ? wait->until : now;
+
+	unit->status = BX_QUEUED;
+	unit->waiting = wait->reason;
+	unit->parked = wait->reason != NULL && wait->topic != BX_NO_TOPIC;
+	unit->due_at = Max(until, now);
+	if (unit->parked)
+	{
+		until = Min(until, TimestampTzPlusMilliseconds(now, LONGEST_PARK_MS));
+		unit->due_at = bx_topic_park(wait->topic, wait->version, unit->epoch, until)
+						   ? now
+						   : Min(until, TimestampTzPlusMilliseconds(now, UNPARKED_POLL_MS));
+	}
+	bx_unit_save(unit);
+}
+
+/* Parks the unit and returns true if an earlier run must end first. */
+static bool
+wait_for_rival(BxFlow *flow, BxUnit *unit)
+{
+	const BxRun *run = flow->run;
+	Jsonb *params = bx_flow_definition(flow)->exclusive ? NULL : run->params;
+	int64 rival = bx_run_active_before(run->job, params, run->id);
+	BxWait wait = {.until = DT_NOEND};
+	BxRun *other;
+
+	if (rival == 0)
+		return false;
+	wait.topic = bx_topic(BX_TOPIC_RUN, rival);
+	wait.version = bx_topic_version(wait.topic);
+	other = bx_run_find(rival);
+	if (other != NULL && bx_is_active(other->status))
+		wait.reason = psprintf("run " INT64_FORMAT " to end", rival);
+	queue_unit(unit, &wait);
+	return true;
+}
+
+static BxTurn *
+make_turn(BxFlow *flow, BxUnit *unit)
+{
+	BxTurn *turn = palloc0(sizeof(BxTurn));
+
+	turn->context = CurrentMemoryContext;
+	turn->unit = unit;
+	turn->run = flow->run;
+	turn->definition = bx_flow_definition(flow);
+	if (unit->step_id != 0)
+	{
+		turn->visit = bx_visit_find(unit->step_id);
+		turn->step = bx_definition_require_step(turn->definition, turn->visit->name);
+	}
+	else
+		turn->step = bx_definition_on_failure(turn->definition);
+	return turn;
+}
+
+static void
+mark_running(BxTurn *turn)
+{
+	BxUnit *unit = turn->unit;
+	bool orphaned = unit->status == BX_RUNNING;
+
+	turn->after_gap = orphaned || unit->uptime != bx_pool()->created_at;
+	unit->interruptions += orphaned;
+	unit->status = BX_RUNNING;
+	unit->waiting = NULL;
+	unit->parked = false;
+	bx_unit_save(unit);
+	if (turn->visit == NULL)
+		return;
+
+	turn->first = turn->run->status == BX_QUEUED;
+	if (turn->first)
+		bx_run_set_status(turn->run, BX_RUNNING, "started", NULL);
+	if (bx_visit_begin(turn->visit))
+		bx_event_add(unit->run_id, turn->visit->name, "started", NULL);
+	if (orphaned)
+		bx_event_add(unit->run_id, turn->visit->name, "resumed", "its worker was cut off");
+	if (turn->run->status == BX_STOPPING || turn->visit->failure.sqlstate != NULL)
+		bx_my_slot->recalled = true;
+}
+
+/* Whether the unit is still there for the taking. */
+static bool
+is_claimable(const BxUnit *unit)
+{
+	if (unit != NULL && unit->status == BX_RUNNING)
+		return !bx_pool_is_alive(unit->epoch, NULL);
+	return unit != NULL && unit->status == BX_QUEUED;
+}
+
+static BxTurn *
+try_claim(const BxCandidate *candidate)
+{
+	BxFlow *flow = bx_flow_open(candidate->run_id);
+	BxUnit *unit = flow ? bx_unit_find(candidate->id) : NULL;
+	BxTurn *turn;
+
+	if (!is_claimable(unit) || unit->owner != bx_my_slot->role ||
+		unit->due_at > GetCurrentTimestamp())
+		return NULL;
+	unit->epoch = bx_pool_hold(unit->run_id, unit->step_id);
+	if (unit->step_id != 0 && flow->run->status == BX_QUEUED && wait_for_rival(flow, unit))
+	{
+		bx_pool_let_go();
+		return NULL;
+	}
+	turn = make_turn(flow, unit);
+	mark_running(turn);
+	return turn;
+}
+
+/* Locks the first unit that is due and free, and says when the one after it is due. */
+static const BxCandidate *
+choose(TimestampTz *next_due)
+{
+	Datum parked = bx_topic_parked(next_due);
+	List *candidates = bx_units_due(bx_my_slot->role, parked, BX_MAX_SLOTS + 2);
+	TimestampTz now = GetCurrentTimestamp();
+	const BxCandidate *chosen = NULL;
+	ListCell *cell;
+
+	foreach(cell, candidates)
+	{
+		const BxCandidate *candidate = lfirst(cell);
+
+		if (candidate->running && bx_pool_is_alive(candidate->epoch, NULL))
+			continue;
+		if (chosen != NULL || candidate->due_at > now)
+		{
+			*next_due = Min(*next_due, candidate->due_at);
+			break;
+		}
+		if (bx_lock_try_unit(candidate->id))
+			chosen = candidate;
+	}
+	return chosen;
+}
+
+BxTurn *
+bx_turn_claim(void)
+{
+	TimestampTz next_due = DT_NOEND;
+	const BxCandidate *chosen = NULL;
+	BxTurn *turn = NULL;
+
+	bx_transaction_begin();
+	if (bx_extension_present())
+		chosen = choose(&next_due);
+	if (next_due != DT_NOEND)
+		bx_pool_demand(MyDatabaseId, bx_my_slot->role, next_due);
+	if (chosen != NULL)
+		turn = try_claim(chosen);
+
+	/*
+	 * A claim that a crash loses is no interruption, so a job that crashes the
+	 * server could be resumed for ever.  Once a crash has come, wait for the disk.
+	 */
+	bx_transaction_commit(turn != NULL && (turn->unit->interruptions > 0 ||
+										   turn->run->queued_at < bx_pool()->created_at));
+	if (chosen != NULL && turn == NULL)
+	{
+		bx_unlock_unit(chosen->id);
+		bx_pool_set_state(BX_SLOT_LOOKING);
+		bx_pool_demand(MyDatabaseId, bx_my_slot->role, 0);
+	}
+	return turn;
+}
+
+static void
+fail_unit(BxFlow *flow, BxUnit *unit, const ErrorData *error)
+{
+	BxVisit *visit = unit->step_id ? bx_visit_find(unit->step_id) : NULL;
+
+	ereport(LOG, errmsg("batchx run " INT64_FORMAT " of job \"%s\" failed in %s: %s", unit->run_id,
+						flow->run->job,
+						visit ? psprintf("step \"%s\"", visit->name) : "on_failure", error->message),
+			errhidestmt(true));
+	if (visit == NULL)
+	{
+		bx_event_add(unit->run_id, NULL, "on_failure",
+					 psprintf("on_failure failed: %s", bx_error_text(error)));
+		bx_unit_delete(unit->id);
+		bx_wake_topic(bx_topic(BX_TOPIC_RUN, unit->run_id));
+		return;
+	}
+	unit->status = BX_FAILED;
+	bx_unit_save(unit);
+	if (visit->failure.sqlstate == NULL)
+	{
+		visit->failure = bx_failure(error);
+		bx_visit_save(visit);
+		bx_wake_step(visit->id, true);
+	}
+	bx_flow_review(flow, visit);
+}
+
+void
+bx_unit_fail_unclaimed(const BxCandidate *candidate, const ErrorData *error)
+{
+	BxFlow *flow = bx_flow_open(candidate->run_id);
+	BxUnit *unit = flow ? bx_unit_find(candidate->id) : NULL;
+
+	if (is_claimable(unit))
+		fail_unit(flow, unit, error);
+}
+
+static bool
+is_last_unit(const BxUnit *unit)
+{
+	List *units = bx_units_of_step(unit->step_id);
+	ListCell *cell;
+
+	foreach(cell, units)
+	{
+		const BxUnit *other = lfirst(cell);
+
+		if (other->id != unit->id && other->status != BX_COMPLETED)
+			return false;
+	}
+	return true;
+}
+
+/* Returns whether the unit is merely queued again. */
+static bool
+record_outcome(BxFlow *flow, BxTurn *turn, BxUnit *unit)
+{
+	bool over = unit->phase == BX_PHASE_DONE || unit->phase == BX_PHASE_WRITTEN;
+
+	unit->counts.retries = turn->unit->counts.retries;
+	unit->failures = turn->unit->failures;
+	unit->conflicts = turn->unit->conflicts;
+	unit->interruptions = turn->wait.reason ? 0 : turn->unit->interruptions;
+	if (turn->error != NULL && !over)
+	{
+		fail_unit(flow, unit, turn->error);
+		return false;
+	}
+	if (over && unit->step_id == 0)
+	{
+		bx_unit_delete(unit->id);
+		bx_wake_topic(bx_topic(BX_TOPIC_RUN, unit->run_id));
+		return false;
+	}
+
+	if (unit->phase == BX_PHASE_WRITTEN && is_last_unit(unit))
+		unit->phase = BX_PHASE_FINISH;
+	else if (over)
+		unit->status = BX_COMPLETED;
+	if (unit->status == BX_COMPLETED)
+		bx_unit_save(unit);
+	else
+		queue_unit(unit, bx_my_slot->recalled ? &(BxWait){0} : &turn->wait);
+	if (unit->step_id != 0)
+		bx_flow_review(flow, bx_visit_find(unit->step_id));
+	return !over && flow->run->status != BX_STOPPED && flow->run->status != BX_FAILED;
+}
+
+void
+bx_turn_hand_back(BxTurn *turn)
+{
+	bool queued = true;
+	BxFlow *flow;
+	BxUnit *unit;
+
+	/* With the lock held no stop or tuning can come that the outcome would not show. */
+	bx_transaction_begin();
+	flow = bx_extension_present() ? bx_flow_open(turn->run->id) : NULL;
+	bx_pool_let_go();
+	unit = flow ? bx_unit_find(turn->unit->id) : NULL;
+	if (unit != NULL && unit->epoch == turn->unit->epoch)
+		queued = record_outcome(flow, turn, unit);
+
+	/* What this commit makes due is this worker's to take, and needs no other. */
+	bx_pool_set_state(BX_SLOT_LOOKING);
+	bx_transaction_commit(!queued);
+	bx_unlock_unit(turn->unit->id);
+}
