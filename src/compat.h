@@ -120,4 +120,8 @@
 #define bx_stat_table(status) ((status)->t_id)
 #endif
 
+#if PG_VERSION_NUM < 160000
+#define check_can_set_role check_is_member_of_role
+#endif
+
 #endif

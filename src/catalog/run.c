@@ -12,7 +12,7 @@
 #define SELECT_RUNS                                                                                \
 	"SELECT id, job, definition_id, owner::oid, params, status, attempt,"                          \
 	" home <> (SELECT home FROM batchx.here), root_id, parent_step_id, entry_step_id, tuning,"     \
-	" start_at, steps, sqlstate, error FROM batchx.run"
+	" queued_at, start_at, steps, sqlstate, error FROM batchx.run"
 
 #define UNFINISHED " WHERE job = $1 AND status NOT IN ('completed', 'abandoned')"
 #define SAME_PARAMS " AND jsonb_hash(params) = jsonb_hash($2) AND params = $2"
@@ -35,6 +35,7 @@ read_run(const BxRows *rows, int row)
 	run->parent_step_id = bx_rows_int(rows, row, column++);
 	run->entry_step_id = bx_rows_int(rows, row, column++);
 	run->tuning = bx_rows_json(rows, row, column++);
+	run->queued_at = bx_rows_int(rows, row, column++);
 	run->start_at = bx_rows_int(rows, row, column++);
 	run->steps = bx_rows_int32(rows, row, column++);
 	run->failure.sqlstate = bx_rows_text(rows, row, column++);
@@ -51,9 +52,16 @@ bx_run_find(int64 id)
 }
 
 int64
+bx_run_root(int64 id)
+{
+	return bx_rows_int(bx_sql("SELECT (SELECT root_id FROM batchx.run WHERE id = $1)", BX_INT(id)), 0, 0);
+}
+
+int64
 bx_run_latest(const char *job)
 {
-	return bx_rows_int(bx_sql("SELECT batchx.latest_run($1)", BX_TEXT(job)), 0, 0);
+	return bx_rows_int(bx_sql("SELECT (SELECT id FROM batchx.run WHERE job >= $1 AND job <= $1"
+" ORDER BY job DESC, id DESC LIMIT 1)", BX_TEXT(job)), 0, 0);
 }
 
 static void
@@ -153,4 +161,16 @@ bx_run_holds_input(int64 id)
 				  " SELECT FROM s JOIN batchx.staged d ON d.step_id = s.id WHERE d.precious LIMIT 1",
 				  BX_INT(id))
 			   ->count > 0;
+}
+
+char *
+bx_run_progress(int64 id)
+{
+	BxRows *rows = bx_sql("SELECT format('%s %s%s: %s read, %s written, %s skipped%s', progress, status,"
+						  " CASE WHEN status <> 'completed' THEN ' at step \"' || step || '\"' END,"
+						  " read, written, skipped, '; waiting for ' || waiting)"
+						  " FROM batchx.runs WHERE run_id = $1",
+						  BX_INT(id));
+
+	return rows->count > 0 ? bx_rows_text(rows, 0, 0) : "gone";
 }

@@ -25,6 +25,7 @@ typedef struct BxRun
 	int64 parent_step_id;
 	int64 entry_step_id;
 	Jsonb *tuning;
+	TimestampTz queued_at;
 	TimestampTz start_at;
 	int steps;
 	BxFailure failure;
@@ -33,7 +34,8 @@ typedef struct BxRun
 /* Returns NULL if there is no such run. */
 extern BxRun *bx_run_find(int64 id);
 
-/* Returns 0 if the job has none. */
+/* These return 0 if there is none. */
+extern int64 bx_run_root(int64 id);
 extern int64 bx_run_latest(const char *job);
 
 /* Both record a new status as an event, and tell listeners and waiters of it. */
@@ -50,5 +52,8 @@ extern int64 bx_run_active_before(const char *job, Jsonb *params, int64 id);
 
 /* Whether it or a child run holds the only copy of consumed input. */
 extern bool bx_run_holds_input(int64 id);
+
+/* A line that says how far it has come. */
+extern char *bx_run_progress(int64 id);
 
 #endif

@@ -45,6 +45,7 @@ extern void bx_staged_put_many(const BxShelf *shelf, const BxStaged *entries, in
 extern List *bx_staged_get_many(const BxShelf *shelf, const int64 *seqs, int count);
 extern void bx_staged_delete_many(const BxShelf *shelf, const int64 *seqs, int count);
 
+extern bool bx_staged_exists(int64 step_id);
 extern bool bx_staged_is_precious(int64 step_id);
 extern void bx_staged_free(int64 step_id);
 

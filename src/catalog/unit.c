@@ -33,7 +33,7 @@
 
 /* Units of runs that were started elsewhere are nobody's work until a restart. */
 #define CANDIDATES                                                                                 \
-	" u.id, r.root_id, u.owner::oid, u.status = 'running', u.epoch, u.due_at"                      \
+	" u.id, u.run_id, u.owner::oid, u.status = 'running', u.epoch, u.due_at"                      \
 	" FROM batchx.unit u, LATERAL (SELECT * FROM batchx.run WHERE id = u.run_id OFFSET 0) r"       \
 	" WHERE u.status IN ('queued', 'running') AND r.home = (SELECT home FROM batchx.here)"
 
@@ -153,6 +153,16 @@ bx_unit_siblings_skipped(const BxUnit *unit)
 		bx_sql("SELECT sum(skipped)::bigint FROM batchx.unit WHERE step_id = $1 AND id <> $2",
 			   BX_INT(unit->step_id), BX_INT(unit->id)),
 		0, 0);
+}
+
+bool
+bx_units_hurry(int64 run_id, TimestampTz not_before)
+{
+	return bx_sql("UPDATE batchx.unit SET epoch = 0, parked = false,"
+				  " due_at = least(due_at, greatest(clock_timestamp(), $2))"
+				  " WHERE run_id = $1 AND status = 'queued'",
+				  BX_INT(run_id), BX_TIME(not_before))
+			   ->processed > 0;
 }
 
 bool

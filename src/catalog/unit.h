@@ -83,12 +83,15 @@ extern void bx_unit_set_exit_status(int64 id, const char *exit_status);
 /* The items that the step's other units have skipped. */
 extern int64 bx_unit_siblings_skipped(const BxUnit *unit);
 
+/* Ends the waits of a run's queued units, though not before a time.  Returns whether it has any. */
+extern bool bx_units_hurry(int64 run_id, TimestampTz not_before);
+
 extern bool bx_unit_on_failure_pending(int64 run_id);
 
 typedef struct BxCandidate
 {
 	int64 id;
-	int64 root_id;
+	int64 run_id;
 	Oid owner;
 	bool running;
 	int64 epoch;

@@ -88,6 +88,14 @@ bx_visits_active(int64 run_id)
 }
 
 List *
+bx_visits_unfinished(int64 run_id)
+{
+	return read_visits(
+		bx_sql(SELECT_VISITS " WHERE run_id = $1 AND status IN ('failed', 'stopped') ORDER BY seq",
+			   BX_INT(run_id)));
+}
+
+List *
 bx_visit_children(int64 parent_id)
 {
 	return read_visits(bx_sql(SELECT_VISITS " WHERE parent_id = $1 ORDER BY seq", BX_INT(parent_id)));
@@ -134,8 +142,8 @@ bx_visit_begin(BxVisit *visit)
 		BxRows *rows = bx_sql("UPDATE batchx.step s SET status = 'running',"
 							  " started_at = coalesce(started_at, clock_timestamp()),"
 							  " resumed_at = clock_timestamp(), (resumed_read, resumed_done) ="
-							  "  (SELECT read, coalesce(done, 0) FROM batchx.unit_sums"
-							  "   WHERE step_id = $1)"
+							  "  (SELECT coalesce(max(read), 0), coalesce(max(done), 0)"
+							  "   FROM batchx.unit_sums WHERE step_id = $1)"
 							  " WHERE id = $1 AND status = 'queued' RETURNING parent_id",
 							  BX_INT(id));
 

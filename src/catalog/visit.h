@@ -37,6 +37,7 @@ extern BxVisit *bx_visit_next_replay(int64 run_id, const char *name);
 /* These are in the order in which the flow came by. */
 extern List *bx_visits_of_run(int64 run_id);
 extern List *bx_visits_active(int64 run_id);
+extern List *bx_visits_unfinished(int64 run_id); /* failed or stopped */
 extern List *bx_visit_children(int64 parent_id);
 
 extern BxVisit *bx_visit_insert(int64 run_id, int64 parent_id, const char *name, const char *kind);

@@ -226,14 +226,16 @@ fail_unit(BxFlow *flow, BxUnit *unit, const ErrorData *error)
 	bx_flow_review(flow, visit);
 }
 
-void
+bool
 bx_unit_fail_unclaimed(const BxCandidate *candidate, const ErrorData *error)
 {
 	BxFlow *flow = bx_flow_open(candidate->run_id);
 	BxUnit *unit = flow ? bx_unit_find(candidate->id) : NULL;
 
-	if (is_claimable(unit))
-		fail_unit(flow, unit, error);
+	if (!is_claimable(unit))
+		return false;
+	fail_unit(flow, unit, error);
+	return true;
 }
 
 static bool
@@ -294,7 +296,6 @@ bx_turn_hand_back(BxTurn *turn)
 	BxFlow *flow;
 	BxUnit *unit;
 
-	/* With the lock held no stop or tuning can come that the outcome would not show. */
 	bx_transaction_begin();
 	flow = bx_extension_present() ? bx_flow_open(turn->run->id) : NULL;
 	bx_pool_let_go();

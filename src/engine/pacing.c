@@ -67,7 +67,7 @@ condition_holds(const BxPacing *pacing, const BxTurn *turn)
 	PushActiveSnapshot(GetTransactionSnapshot());
 	holds = bx_query_run(pacing->pause_when, NULL, NULL) > 0;
 	PopActiveSnapshot();
-	bx_turn_end(true);
+	bx_turn_end(false);
 	return holds;
 }
 
@@ -110,11 +110,11 @@ reason_to_pause(BxPacing *pacing, const BxTurn *turn)
 	TimestampTz now = GetCurrentTimestamp();
 
 	if (pacing->pause_when != NULL && condition_holds(pacing, turn))
-		return "pause_when is true";
+		return "pause_when to be false";
 	if (turn->step->max_lag > 0 && TimestampDifferenceExceeds(pacing->lag_checked_at, now, LAG_CHECK_MS))
 	{
 		if (standby_lag() > turn->step->max_lag)
-			return "a standby's lag, which is over max_lag";
+			return "a standby's lag to fall below max_lag";
 		pacing->lag_checked_at = now;
 	}
 	return NULL;

@@ -104,6 +104,9 @@ bx_pipeline_connect(BxPipeline *pipeline)
 		return;
 	caller = MemoryContextSwitchTo(scope->context);
 	scope->parts = pipeline->reader_parts;
+
+	/* A writer's placeholders may name columns. */
+	scope->closed_names &= columns != NULL;
 	if (scope->processor != NULL)
 	{
 		BxQueryEnv env = bx_scope_env(scope, columns);

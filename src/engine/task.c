@@ -26,6 +26,7 @@
 #include "compat.h"
 #include "engine/task.h"
 #include "engine/turn.h"
+#include "query/syntax.h"
 #include "shared/pool.h"
 
 /* The turn whose statement is running, and how far that has come with a commit of its own. */
@@ -43,7 +44,7 @@ needs_no_transaction(const Node *statement)
 List *
 bx_task_parse(const char *sql)
 {
-	List *statements = bx_query_parse_all(sql);
+	List *statements = bx_syntax_parse_all(sql);
 	ListCell *cell;
 
 	if (statements == NIL)

@@ -14,7 +14,6 @@
 #include "jit/jit.h"
 #include "miscadmin.h"
 #include "pgstat.h"
-#include "postmaster/interrupt.h"
 #include "storage/proc.h"
 #include "utils/memutils.h"
 #include "utils/portal.h"
@@ -73,6 +72,18 @@ bx_turn_begin(const BxTurn *turn, int isolation, bool timed)
 		enable_timeout_after(STATEMENT_TIMEOUT, timeout);
 }
 
+void
+bx_turn_end(bool durable)
+{
+	bx_transaction_commit(durable);
+
+	/* A timeout that struck while committing came too late to count. */
+	if (get_timeout_active(STATEMENT_TIMEOUT))
+		disable_timeout(STATEMENT_TIMEOUT, false);
+	else if (get_timeout_indicator(STATEMENT_TIMEOUT, true))
+		QueryCancelPending = false;
+}
+
 /* Keeps a new value of a checkpoint's member in place of the old. */
 static Jsonb *
 replace(const BxTurn *turn, Jsonb *old, Jsonb *new)
@@ -95,9 +106,7 @@ bx_turn_commit(BxTurn *turn, BxUnit *next, bool durable)
 	bx_unit_checkpoint(next);
 
 	/* Progress that the next crash would lose could not clear the count of crashes. */
-	bx_transaction_commit(durable || unit->interruptions > 0);
-	if (get_timeout_active(STATEMENT_TIMEOUT))
-		disable_timeout(STATEMENT_TIMEOUT, false);
+	bx_turn_end(durable || unit->interruptions > 0);
 
 	next->position = replace(turn, unit->position, next->position);
 	next->state = replace(turn, unit->state, next->state);
@@ -147,12 +156,7 @@ set_up(BxTurn *turn)
 static bool
 is_wanted_back(void)
 {
-	if (ConfigReloadPending)
-	{
-		ConfigReloadPending = false;
-		ProcessConfigFile(PGC_SIGHUP);
-	}
-	return bx_my_slot->recalled || !bx_enabled;
+	return bx_my_slot->recalled || !bx_is_enabled();
 }
 
 /* Sits out a wait and returns true, unless the worker is better given up. */

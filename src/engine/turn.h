@@ -54,8 +54,8 @@ extern BxTurn *bx_current_turn;
 extern BxTurn *bx_turn_claim(void);
 extern void bx_turn_hand_back(BxTurn *turn);
 
-/* Fails a unit that no worker has, in the caller's transaction. */
-extern void bx_unit_fail_unclaimed(const BxCandidate *candidate, const ErrorData *error);
+/* Fails a unit, in the caller's transaction, unless a worker has it. */
+extern bool bx_unit_fail_unclaimed(const BxCandidate *candidate, const ErrorData *error);
 
 /* turn.c.  Works until the unit is done, has failed, or should be handed back. */
 extern void bx_turn_work(BxTurn *turn, TimestampTz progressed_at);
@@ -63,7 +63,8 @@ extern void bx_turn_work(BxTurn *turn, TimestampTz progressed_at);
 /* Begins a transaction for a user's SQL.  It waits only briefly for locks. */
 extern void bx_turn_begin(const BxTurn *turn, int isolation, bool timed);
 
-/* Commits it with "next" as the checkpoint. */
+/* These commit it: as it is, or with "next" as the checkpoint. */
+extern void bx_turn_end(bool durable);
 extern void bx_turn_commit(BxTurn *turn, BxUnit *next, bool durable);
 
 /* The rounds of each kind of step. */

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "executor/spi.h"
+
 #include "catalog/journal.h"
 #include "io/scope.h"
 #include "shared/pool.h"
@@ -35,12 +37,19 @@ bx_scope_waiting(const BxScope *scope, const char *reason)
 		bx_pool_set_waiting(reason);
 }
 
+static bool
+may_have_value(const BxScope *scope, const char *name)
+{
+	return !scope->closed_names || strcmp(name, "run_id") == 0 ||
+		   SPI_fnumber(scope->params->desc, name) > 0;
+}
+
 char *
 bx_scope_value(const BxScope *scope, const char *name)
 {
 	char *value;
 
-	if (scope->mode == BX_MODE_CHECK)
+	if (scope->mode == BX_MODE_CHECK && may_have_value(scope, name))
 		return NULL;
 	value = bx_json_as_text(bx_json_member(scope->param_values, name));
 	if (value == NULL && scope->mode == BX_MODE_RUN)

@@ -41,6 +41,7 @@ typedef struct BxScope
 	bool skipping; /* bad items may be set aside */
 
 	/* Set before the reader is made. */
+	bool closed_names; /* no earlier step can have set a context value */
 	Jsonb *writer_spec;
 	const char *processor; /* or NULL */
 	Oid target;			   /* the table that items go straight to, if any */
@@ -76,7 +77,7 @@ extern void bx_scope_waiting(const BxScope *scope, const char *reason);
 /*
  * The text of a parameter, a context value or run_id, for a placeholder; needs
  * a transaction.  One that is unknown or NULL is an error, except that in
- * BX_MODE_CHECK the result is always NULL.
+ * BX_MODE_CHECK the result is NULL for any name that may yet get a value.
  */
 extern char *bx_scope_value(const BxScope *scope, const char *name);
 

@@ -161,6 +161,54 @@ bx_definition_following(const BxDefinition *definition, const BxStep *step)
 	return NULL;
 }
 
+static List *
+outline_steps(List *steps)
+{
+	List *outline = NIL;
+	ListCell *cell;
+
+	foreach(cell, steps)
+	{
+		const BxStep *step = lfirst(cell);
+		BxJsonBuilder entry;
+
+		bx_json_begin(&entry);
+		bx_json_put_text(&entry, "name", step->name);
+		bx_json_put_text(&entry, "kind", bx_step_kinds[step->kind]);
+		bx_json_put(&entry, "job", bx_json_member(step->spec, "job"));
+		if (step->children != NIL)
+			bx_json_put_list(&entry, "steps", outline_steps(step->children));
+		outline = lappend(outline, bx_json_end(&entry));
+	}
+	return outline;
+}
+
+Jsonb *
+bx_definition_outline(const BxDefinition *definition, Jsonb *body)
+{
+	BxJsonBuilder outline;
+
+	bx_json_begin(&outline);
+	bx_json_put_list(&outline, "steps", outline_steps(definition->steps));
+	bx_json_put_list(&outline, "routes", bx_json_list(body, "routes"));
+	return bx_json_end(&outline);
+}
+
+BxStep *
+bx_definition_on_failure(const BxDefinition *definition)
+{
+	BxStep *step = palloc0(sizeof(BxStep));
+	BxJsonBuilder spec;
+
+	bx_json_begin(&spec);
+	bx_json_put_text(&spec, "sql", definition->on_failure ? definition->on_failure : "SELECT");
+	step->name = "on_failure";
+	step->kind = BX_STEP_TASK;
+	step->spec = bx_json_end(&spec);
+	parse_options(step);
+	return step;
+}
+
 const BxStep *
 bx_step_outermost(const BxStep *step)
 {

@@ -67,6 +67,12 @@ extern BxStep *bx_definition_require_step(const BxDefinition *definition, const 
 /* The step written after this one in the same list, or NULL. */
 extern BxStep *bx_definition_following(const BxDefinition *definition, const BxStep *step);
 
+/* The steps' names and kinds and the routes, as the view batch_jobs shows them. */
+extern Jsonb *bx_definition_outline(const BxDefinition *definition, Jsonb *body);
+
+/* on_failure, as a task. */
+extern BxStep *bx_definition_on_failure(const BxDefinition *definition);
+
 /* The top-level step that is or holds this one. */
 extern const BxStep *bx_step_outermost(const BxStep *step);
 

@@ -120,6 +120,12 @@ convert(TupleDesc desc, int column, Jsonb *values, Node *fallback)
 	return conversion;
 }
 
+static Jsonb *
+as_json(Conversion result)
+{
+	return result.isnull ? bx_json_null() : bx_json_from_datum(result.value, result.column->atttypid);
+}
+
 static bool
 has_key(List *keys, const char *name)
 {
@@ -170,16 +176,12 @@ bx_params_resolve(const char *list, Jsonb *given)
 	{
 		const char *name = NameStr(TupleDescAttr(desc, i)->attname);
 		bool present = has_key(names, name);
-		Conversion result;
 
 		if (!present && list_nth(defaults, i) == NULL)
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("parameter \"%s\" is missing", name),
 					errhint("The job's parameters are: %s.", list));
-		result = convert(desc, i, present ? given : NULL, list_nth(defaults, i));
-		bx_json_put(&resolved, name,
-					result.isnull ? bx_json_null()
-								  : bx_json_from_datum(result.value, result.column->atttypid));
+		bx_json_put(&resolved, name, as_json(convert(desc, i, present ? given : NULL, list_nth(defaults, i))));
 	}
 	return bx_json_end(&resolved);
 }
@@ -223,6 +225,28 @@ bx_params_bind(const char *list, Jsonb *values)
 		params->nulls[i] = result.isnull || values == NULL;
 	}
 	return params;
+}
+
+Jsonb *
+bx_params_outline(const char *list)
+{
+	List *defaults;
+	TupleDesc desc = parse_list(list, &defaults);
+	List *outline = NIL;
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(desc, i);
+		BxJsonBuilder parameter;
+
+		bx_json_begin(&parameter);
+		bx_json_put_text(&parameter, "name", NameStr(column->attname));
+		bx_json_put_text(&parameter, "type", format_type_with_typemod(column->atttypid, column->atttypmod));
+		if (list_nth(defaults, i) != NULL)
+			bx_json_put(&parameter, "default", as_json(convert(desc, i, NULL, list_nth(defaults, i))));
+		outline = lappend(outline, bx_json_end(&parameter));
+	}
+	return bx_json_array(outline);
 }
 
 char *

@@ -19,6 +19,9 @@ extern Jsonb *bx_params_pass(const char *list, Jsonb *values, Jsonb *more);
 /* Resolved values as one typed row; with no values, checks the defaults and gives NULLs. */
 extern BxItems *bx_params_bind(const char *list, Jsonb *values);
 
+/* Each parameter's name, type and default, as the view batch_jobs shows them. */
+extern Jsonb *bx_params_outline(const char *list);
+
 /* A parameter, or any value, as a cast to text gives it. */
 extern char *bx_params_text(const BxItems *params, const char *name);
 extern char *bx_value_text(Datum value, Oid type);

@@ -8,6 +8,9 @@
 #include "access/tupdesc.h"
 #include "nodes/parsenodes.h"
 
+/* Parses "sql" into a list of RawStmt. */
+extern List *bx_syntax_parse_all(const char *sql);
+
 /* Parses "sql", which must be one statement. */
 extern RawStmt *bx_syntax_parse(const char *sql);
 

@@ -10,6 +10,7 @@
 
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "pgstat.h"
 #include "storage/ipc.h"
 #include "utils/timestamp.h"
 
@@ -59,8 +60,21 @@ bx_pool_wake_launcher(void)
 		SetLatch(latch);
 }
 
-BxSlot *
-bx_pool_find(Oid database, Oid role, BxSlotState state)
+/* Sleeps until a time, or until the latch is set. */
+void
+bx_pool_sleep(TimestampTz until)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+					 TimestampDifferenceMilliseconds(now, Min(until, now + USECS_PER_HOUR)),
+					 PG_WAIT_EXTENSION);
+	ResetLatch(MyLatch);
+	CHECK_FOR_INTERRUPTS();
+}
+
+static BxSlot *
+find_slot(Oid database, Oid role, BxSlotState state)
 {
 	for (BxSlot *slot = pool->slots; slot < pool->slots + BX_MAX_SLOTS; slot++)
 	{
@@ -71,11 +85,28 @@ bx_pool_find(Oid database, Oid role, BxSlotState state)
 }
 
 /* Whether a process is on its way to take this demand. */
-bool
-bx_pool_is_served(const BxDemand *demand)
+static bool
+is_served(const BxDemand *demand)
 {
-	return bx_pool_find(demand->database, demand->role, BX_SLOT_LOOKING) ||
-		   bx_pool_find(demand->database, demand->role, BX_SLOT_STARTING);
+	return find_slot(demand->database, demand->role, BX_SLOT_LOOKING) ||
+		   find_slot(demand->database, demand->role, BX_SLOT_STARTING);
+}
+
+/* Has a process that is already there take a demand.  Returns false if there is none. */
+bool
+bx_pool_rouse(const BxDemand *demand)
+{
+	BxSlot *idle;
+
+	if (is_served(demand))
+		return true;
+	idle = find_slot(demand->database, demand->role, BX_SLOT_IDLE);
+	if (idle != NULL)
+	{
+		idle->state = BX_SLOT_LOOKING;
+		SetLatch(idle->latch);
+	}
+	return idle != NULL;
 }
 
 static BxDemand *
@@ -110,7 +141,6 @@ add_demand(Oid database, Oid role, TimestampTz due)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	BxDemand *demand = find_demand(database, role);
-	BxSlot *idle;
 
 	/* Old work joins the back of the line, so that pairs take turns. */
 	due = Max(due, now);
@@ -124,19 +154,8 @@ add_demand(Oid database, Oid role, TimestampTz due)
 		return NULL;
 	}
 
-	if (due > now)
+	if (due > now || !bx_pool_rouse(demand))
 		bx_pool_wake_launcher();
-	else if (!bx_pool_is_served(demand))
-	{
-		idle = bx_pool_find(database, role, BX_SLOT_IDLE);
-		if (idle != NULL)
-		{
-			idle->state = BX_SLOT_LOOKING;
-			SetLatch(idle->latch);
-		}
-		else
-			bx_pool_wake_launcher();
-	}
 	return demand;
 }
 
@@ -145,6 +164,36 @@ bx_pool_demand(Oid database, Oid role, TimestampTz due)
 {
 	lock_pool(LW_EXCLUSIVE);
 	(void) add_demand(database, role, due);
+	unlock_pool();
+}
+
+/* Puts back a demand that has failed, for later. */
+void
+bx_pool_postpone(const BxDemand *failed, TimestampTz due)
+{
+	BxDemand *demand;
+
+	lock_pool(LW_EXCLUSIVE);
+	demand = add_demand(failed->database, failed->role, due);
+	if (demand != NULL)
+		demand->failures = failed->failures;
+	unlock_pool();
+}
+
+static void
+drop_demand(Oid database, Oid role)
+{
+	BxDemand *demand = find_demand(database, role);
+
+	if (demand != NULL)
+		demand->database = InvalidOid;
+}
+
+void
+bx_pool_drop_demand(Oid database, Oid role)
+{
+	lock_pool(LW_EXCLUSIVE);
+	drop_demand(database, role);
 	unlock_pool();
 }
 
@@ -189,7 +238,7 @@ bx_pool_recall(Oid database, int64 run_id, int64 step_id, bool cancel)
 		SetLatch(slot->latch);
 
 		/* Under the lock, so that the signal cannot reach the worker's next unit. */
-		if (cancel)
+		if (cancel && slot->cancellable)
 			(void) kill(slot->pid, SIGINT);
 	}
 	unlock_pool();
@@ -255,12 +304,8 @@ bx_pool_set_state(BxSlotState state)
 void
 bx_pool_take_demand(void)
 {
-	BxDemand *demand;
-
 	lock_pool(LW_EXCLUSIVE);
-	demand = find_demand(bx_my_slot->database, bx_my_slot->role);
-	if (demand != NULL)
-		demand->database = InvalidOid;
+	drop_demand(bx_my_slot->database, bx_my_slot->role);
 	bx_my_slot->state = BX_SLOT_BUSY;
 	unlock_pool();
 }
@@ -291,19 +336,28 @@ bx_pool_hold(int64 run_id, int64 step_id)
 	bx_my_slot->run_id = run_id;
 	bx_my_slot->step_id = step_id;
 	bx_my_slot->recalled = false;
+	bx_my_slot->cancellable = true;
 	bx_my_slot->waiting[0] = '\0';
 	unlock_pool();
 	return bx_my_slot->epoch;
 }
 
-/* After this no recall arrives, and one that is under way is forgotten. */
+/* After this a recall cancels nothing, and a cancel that is under way is forgotten. */
+void
+bx_pool_mute(void)
+{
+	lock_pool(LW_EXCLUSIVE);
+	bx_my_slot->cancellable = false;
+	unlock_pool();
+	QueryCancelPending = false;
+}
+
 void
 bx_pool_let_go(void)
 {
 	lock_pool(LW_EXCLUSIVE);
 	bx_my_slot->run_id = bx_my_slot->step_id = 0;
 	unlock_pool();
-	QueryCancelPending = false;
 }
 
 void
@@ -334,7 +388,7 @@ bx_pool_contention(void)
 		bool mine = demand->database == bx_my_slot->database && demand->role == bx_my_slot->role;
 
 		if (!OidIsValid(demand->database) || demand->due > oldest ||
-			(!mine && bx_pool_is_served(demand)))
+			(!mine && is_served(demand)))
 			continue;
 		oldest = demand->due;
 		contention = mine ? BX_WANTED_HERE : BX_WANTED_ELSEWHERE;

@@ -19,6 +19,9 @@
 #define BX_MAX_DEMANDS 256
 #define BX_WAITING_BYTES 128
 
+/* A worker that gets nothing done for this long leaves: DROP DATABASE waits only 5 seconds. */
+#define BX_LINGER_MS 2000
+
 typedef enum BxSlotState
 {
 	BX_SLOT_FREE,
@@ -45,6 +48,7 @@ typedef struct BxSlot
 	int64 run_id;
 	int64 step_id;
 	volatile bool recalled;
+	bool cancellable;
 	char waiting[BX_WAITING_BYTES];
 } BxSlot;
 
@@ -75,16 +79,18 @@ extern BxPool *bx_pool(void);
 
 /* For any process. */
 extern void bx_pool_demand(Oid database, Oid role, TimestampTz due);
+extern void bx_pool_postpone(const BxDemand *demand, TimestampTz due);
+extern void bx_pool_drop_demand(Oid database, Oid role);
 extern void bx_pool_scout_all(TimestampTz due);
 extern void bx_pool_wake_launcher(void);
+extern void bx_pool_sleep(TimestampTz until);
 extern void bx_pool_recall(Oid database, int64 run_id, int64 step_id, bool cancel);
 
 /* Whether the worker that claimed with this epoch lives and, if it says so, why it waits. */
 extern bool bx_pool_is_alive(int64 epoch, char **waiting);
 
 /* For the launcher, which holds the lock. */
-extern BxSlot *bx_pool_find(Oid database, Oid role, BxSlotState state);
-extern bool bx_pool_is_served(const BxDemand *demand);
+extern bool bx_pool_rouse(const BxDemand *demand);
 extern void bx_pool_free(BxSlot *slot);
 
 /* For a worker or a scout, about itself. */
@@ -94,6 +100,7 @@ extern void bx_pool_set_state(BxSlotState state);
 extern void bx_pool_take_demand(void);
 extern bool bx_pool_rest(bool leave);
 extern int64 bx_pool_hold(int64 run_id, int64 step_id);
+extern void bx_pool_mute(void);
 extern void bx_pool_let_go(void);
 extern void bx_pool_set_waiting(const char *reason);
 

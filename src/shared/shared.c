@@ -4,7 +4,9 @@
  */
 #include "postgres.h"
 
+#include "postmaster/interrupt.h"
 #include "storage/shmem.h"
+#include "utils/guc.h"
 
 #include "shared/shared.h"
 
@@ -44,4 +46,15 @@ void
 bx_shared_init_lock(LWLock *lock)
 {
 	LWLockInitialize(lock, *tranche);
+}
+
+bool
+bx_is_enabled(void)
+{
+	if (ConfigReloadPending)
+	{
+		ConfigReloadPending = false;
+		ProcessConfigFile(PGC_SIGHUP);
+	}
+	return bx_enabled;
 }

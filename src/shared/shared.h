@@ -19,6 +19,9 @@ extern void *bx_shared_struct(const char *name, Size size, void (*init)(void *))
 /* For "init". */
 extern void bx_shared_init_lock(LWLock *lock);
 
+/* For a background process: reads the configuration again if asked to, and returns bx_enabled. */
+extern bool bx_is_enabled(void);
+
 extern bool bx_enabled;
 extern int bx_max_workers;
 extern int bx_history;

@@ -10,7 +10,6 @@
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
-#include "pgstat.h"
 #include "storage/condition_variable.h"
 #include "utils/array.h"
 #include "utils/timestamp.h"
@@ -99,16 +98,8 @@ bx_topic_wait(BxTopic topic, uint32 version, TimestampTz until)
 	ConditionVariablePrepareToSleep(&counter_of(topic)->changed);
 	pg_memory_barrier();
 	if (bx_topic_version(topic) == version)
-	{
-		TimestampTz now = GetCurrentTimestamp();
-
-		until = Min(until, now + USECS_PER_HOUR);
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-						 TimestampDifferenceMilliseconds(now, until), PG_WAIT_EXTENSION);
-		ResetLatch(MyLatch);
-	}
+		bx_pool_sleep(until);
 	ConditionVariableCancelSleep();
-	CHECK_FOR_INTERRUPTS();
 	return bx_topic_version(topic) != version;
 }
 

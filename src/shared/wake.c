@@ -18,6 +18,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "shared/launch.h"
 #include "shared/pool.h"
 #include "shared/shared.h"
 #include "shared/wake.h"
@@ -134,6 +135,7 @@ hold(const Wake *wake, TransactionId xid)
 	/* Scouts find the prepared transactions again, until there is room. */
 	if (place == NULL)
 		bx_pool_scout_all(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), 1000));
+	bx_launch_launcher();
 	bx_pool_wake_launcher();
 }
 

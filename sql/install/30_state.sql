@@ -1,0 +1,154 @@
+
+/*
+ * What the tables and the workers together say of runs and steps, for anyone.
+ * The public views add who may see what.
+ *
+ * Only active rows need the workers, so each view is a union of those and the
+ * rest, whose stored status an index can find.
+ */
+
+CREATE FUNCTION batchx.worker_state(epoch bigint) RETURNS text
+	LANGUAGE c STABLE STRICT PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'bx_worker_state';
+CREATE FUNCTION batchx.holdup() RETURNS text
+	LANGUAGE c STABLE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'bx_holdup';
+CREATE FUNCTION batchx.pool_full() RETURNS boolean
+	LANGUAGE c STABLE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'bx_pool_full';
+
+CREATE FUNCTION batchx.bar(percent numeric) RETURNS text
+	LANGUAGE sql IMMUTABLE PARALLEL SAFE
+	RETURN '[' || rpad(repeat('#', coalesce(floor(percent / 5)::int, 0)), 20, '.') || '] ' ||
+		   lpad(coalesce(floor(percent)::int::text, '?'), 3) || '%';
+
+-- A partition that has not said how far it is counts as unknown only once it has read something.
+CREATE VIEW batchx.unit_sums AS
+SELECT step_id, sum(read)::bigint AS read, sum(written)::bigint AS written,
+	   sum(filtered)::bigint AS filtered, sum(skipped)::bigint AS skipped,
+	   sum(chunks)::bigint AS chunks, sum(retries)::bigint AS retries,
+	   CASE WHEN NOT bool_or(done IS NULL AND read > 0)
+			THEN coalesce(sum(weight * done) / nullif(sum(weight), 0), 0) END AS done
+FROM batchx.unit
+GROUP BY step_id;
+
+CREATE VIEW batchx.live_units AS
+SELECT u.run_id, u.step_id, w.state IS NOT NULL AS alive,
+	   w.state IS NULL AND (u.status = 'running' OR batchx.holdup() IS NOT NULL) AS stranded,
+	   CASE WHEN w.state IS NOT NULL THEN nullif(w.state, '')
+			WHEN batchx.holdup() IS NOT NULL THEN batchx.holdup()
+			WHEN u.parked OR u.due_at > statement_timestamp() THEN coalesce(u.waiting, 'a worker')
+			WHEN batchx.pool_full() THEN 'a worker: there is no free worker'
+			ELSE coalesce(u.waiting, 'a worker') END AS waiting
+FROM batchx.unit u,
+	 LATERAL (SELECT CASE WHEN u.status = 'running' THEN batchx.worker_state(u.epoch) END AS state
+			  OFFSET 0) w
+WHERE u.status IN ('queued', 'running') AND u.step_id IS NOT NULL;
+
+CREATE VIEW batchx.active_runs AS
+SELECT r.id, r.job, r.params, r.attempt, r.parent_step_id, r.steps, r.queued_at, r.started_at,
+	   r.finished_at, r.sqlstate, r.error,
+	   CASE WHEN r.home <> here.home THEN 'stopped'
+			WHEN r.status = 'running' AND u.stranded THEN 'queued'
+			ELSE r.status END AS status,
+	   CASE WHEN r.home = here.home THEN u.waiting END AS waiting
+FROM batchx.run r, (SELECT (SELECT home FROM batchx.here)) here,
+	 LATERAL (SELECT bool_or(stranded) AND NOT bool_or(alive) AS stranded,
+					 CASE WHEN every(waiting IS NOT NULL)
+						  THEN coalesce(max(waiting) FILTER (WHERE alive), max(waiting)) END AS waiting
+			  FROM batchx.live_units
+			  WHERE run_id = ANY (r.id || ARRAY(SELECT id FROM batchx.run
+												WHERE root_id = r.id AND parent_step_id IS NOT NULL))) u
+WHERE r.status IN ('queued', 'running', 'stopping');
+
+CREATE VIEW batchx.run_states AS
+SELECT id, job, params, attempt, parent_step_id, steps, queued_at, started_at, finished_at,
+	   sqlstate, error, status, NULL::text AS waiting
+FROM batchx.run
+WHERE finished_at IS NOT NULL
+UNION ALL
+SELECT * FROM batchx.active_runs;
+
+CREATE VIEW batchx.step_states AS
+SELECT id, run_id, seq, parent_id, name, kind, exit_status, child_run_id, read, written, filtered,
+	   skipped, chunks, retries, done, started_at, finished_at, resumed_at, resumed_read,
+	   resumed_done, sqlstate, error, status,
+	   CASE WHEN kind IN ('chunk', 'task') THEN coalesce(workers, 1) END AS workers,
+	   NULL::text AS waiting
+FROM batchx.step
+WHERE finished_at IS NOT NULL
+UNION ALL
+SELECT s.id, s.run_id, s.seq, s.parent_id, s.name, s.kind, s.exit_status, s.child_run_id, s.read,
+	   s.written, s.filtered, s.skipped, s.chunks, s.retries, s.done, s.started_at, s.finished_at,
+	   s.resumed_at, s.resumed_read, s.resumed_done, s.sqlstate, s.error,
+	   CASE WHEN r.status <> 'running' THEN r.status
+			WHEN u.stranded THEN 'queued'
+			ELSE s.status END,
+	   CASE WHEN r.status = 'stopped' THEN 0 WHEN s.kind IN ('chunk', 'task') THEN u.workers END,
+	   CASE WHEN r.status <> 'stopped' THEN u.waiting END
+FROM batchx.step s,
+	 LATERAL (SELECT status FROM batchx.active_runs WHERE id = s.run_id OFFSET 0) r,
+	 LATERAL (SELECT bool_or(stranded) AND NOT bool_or(alive) AS stranded,
+					 count(*) FILTER (WHERE alive)::int AS workers,
+					 CASE WHEN every(waiting IS NOT NULL)
+						  THEN coalesce(max(waiting) FILTER (WHERE alive), max(waiting)) END AS waiting
+			  FROM batchx.live_units
+			  WHERE step_id = s.id) u
+WHERE s.status IN ('queued', 'running');
+
+-- The counts are subqueries, so that a query pays only for those that it asks for.
+CREATE VIEW batchx.runs AS
+SELECT r.id AS run_id, r.job, r.status,
+	   (SELECT CASE WHEN r.finished_at IS NULL
+					THEN string_agg(name, ', ' ORDER BY seq) FILTER (WHERE finished_at IS NULL)
+					WHEN r.status <> 'completed' AND bool_or(status <> 'completed' AND NOT replay)
+					THEN (array_agg(name ORDER BY status = 'failed' DESC, seq)
+						  FILTER (WHERE status <> 'completed' AND NOT replay))[1]
+					ELSE (array_agg(name ORDER BY seq DESC))[1] END
+		FROM batchx.step
+		WHERE run_id = r.id AND kind NOT IN ('sequence', 'parallel')) AS step,
+	   batchx.bar(r.percent) AS progress, r.percent,
+	   ((SELECT coalesce(sum(read), 0) FROM batchx.step WHERE run_id = r.id) +
+		(SELECT coalesce(sum(read), 0) FROM batchx.unit WHERE run_id = r.id))::bigint AS read,
+	   ((SELECT coalesce(sum(written), 0) FROM batchx.step WHERE run_id = r.id) +
+		(SELECT coalesce(sum(written), 0) FROM batchx.unit WHERE run_id = r.id))::bigint AS written,
+	   ((SELECT coalesce(sum(skipped), 0) FROM batchx.step WHERE run_id = r.id) +
+		(SELECT coalesce(sum(skipped), 0) FROM batchx.unit WHERE run_id = r.id))::bigint AS skipped,
+	   r.params, r.attempt, r.queued_at, r.started_at, r.finished_at,
+	   coalesce(r.finished_at, greatest(statement_timestamp(), r.started_at)) - r.started_at AS duration,
+	   r.waiting, r.sqlstate, r.error,
+	   (SELECT run_id FROM batchx.step WHERE id = r.parent_step_id) AS parent_run_id
+FROM (SELECT *,
+			 CASE WHEN status = 'completed' THEN 100.0 ELSE
+				 (SELECT round(least(100 * coalesce(sum(
+							 CASE WHEN s.status = 'completed' THEN 1
+								  ELSE (SELECT done FROM batchx.unit_sums WHERE step_id = s.id) END),
+							 0) / states.steps, 99.9)::numeric, 1)
+				  FROM batchx.step s
+				  WHERE s.run_id = states.id AND s.kind NOT IN ('sequence', 'parallel')) END AS percent
+	  FROM batchx.run_states states) r;
+
+CREATE VIEW batchx.steps AS
+SELECT s.run_id, r.job, s.name AS step, s.status, s.exit_status,
+	   batchx.bar(p.percent) AS progress, p.percent, c.read,
+	   s.written + coalesce(u.written, 0) AS written,
+	   s.filtered + coalesce(u.filtered, 0) AS filtered,
+	   s.skipped + coalesce(u.skipped, 0) AS skipped,
+	   s.chunks + coalesce(u.chunks, 0) AS chunks,
+	   s.retries + coalesce(u.retries, 0) AS retries,
+	   CASE WHEN s.kind = 'chunk' AND c.seconds > 0
+			THEN round(((c.read - s.resumed_read) / c.seconds)::numeric, 1) END AS items_per_second,
+	   CASE WHEN s.status = 'running' AND c.done - s.resumed_done > 1e-9
+			THEN make_interval(secs => ceil(least(
+					 c.seconds * (1 - c.done) / (c.done - s.resumed_done), 1e9))) END AS eta,
+	   s.workers, s.started_at, s.finished_at, s.waiting, s.sqlstate, s.error, s.kind,
+	   (SELECT name FROM batchx.step WHERE id = s.parent_id) AS parent, s.seq AS position,
+	   s.child_run_id
+FROM batchx.step_states s
+JOIN batchx.run r ON r.id = s.run_id
+LEFT JOIN LATERAL (SELECT * FROM batchx.unit_sums
+				   WHERE step_id = s.id AND s.status <> 'completed' OFFSET 0) u ON true,
+LATERAL (SELECT s.read + coalesce(u.read, 0) AS read,
+				CASE WHEN u.step_id IS NULL THEN coalesce(s.done, 0) ELSE u.done END AS done,
+				extract(epoch FROM coalesce(s.finished_at, statement_timestamp()) -
+								   s.resumed_at)::float8 AS seconds) c,
+LATERAL (SELECT CASE WHEN s.status = 'completed' THEN 100.0
+					 WHEN c.done IS NOT NULL THEN round(least(100 * c.done, 99.9)::numeric, 1)
+					 END AS percent) p;
