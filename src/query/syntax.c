@@ -53,10 +53,16 @@ parse(const char *sql, RawParseMode mode)
 	return statements;
 }
 
+List *
+bx_syntax_parse_all(const char *sql)
+{
+	return parse(sql, RAW_PARSE_DEFAULT);
+}
+
 RawStmt *
 bx_syntax_parse(const char *sql)
 {
-	List *statements = parse(sql, RAW_PARSE_DEFAULT);
+	List *statements = bx_syntax_parse_all(sql);
 
 	if (list_length(statements) != 1)
 		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
