@@ -173,7 +173,8 @@ bx_encoder_create(const BxFormatOptions *options, TupleDesc columns)
 {
 	BxEncoder *encoder = palloc0(sizeof(BxEncoder));
 
-	check_columns(options, columns->natts);
+	if (columns->natts > 0)
+		check_columns(options, columns->natts);
 	encoder->options = options;
 	encoder->null_as = options->null_as != NULL ? options->null_as : "";
 	encoder->null_len = (int) strlen(encoder->null_as);
@@ -202,7 +203,7 @@ bx_encoder_opening(BxEncoder *encoder, StringInfo out)
 {
 	if (encoder->options->format == &bx_json_format)
 		appendStringInfoChar(out, '[');
-	if (!encoder->options->header)
+	if (!encoder->options->header || encoder->ncolumns == 0)
 		return;
 	for (int i = 0; i < encoder->ncolumns; i++)
 	{

@@ -157,7 +157,10 @@ utime 0, 0, "$dir/n/a.csv";
 put('n/c.csv', 5, 6, 'x', 8);
 like(rerun_step($node, 'new'), qr/c.csv:4/, 'a bad one fails half-way');
 put('n/c.csv', 50, 6 .. 8);
-like(rerun_step($node, 'new'), qr/has changed in its first 3 lines/, 'what was loaded of it may not change');
+like(
+	rerun_step($node, 'new'),
+	qr/has changed in its first 3 lines/,
+	'what was loaded of it may not change');
 put('n/c.csv', 5 .. 8);
 is( rerun_step($node, 'new') || ids(),
 	'1 2 3 4 5 6 7 8',

@@ -249,17 +249,25 @@ has_name(List *names, const char *name)
 	return false;
 }
 
+bool
+bx_file_is_export(const BxScope *scope)
+{
+	return strcmp(bx_spec_kind(scope->writer_spec), "to_file") == 0;
+}
+
 /* With no columns on offer, objects are taken apart only for what wants columns. */
 static bool
 wants_whole_json(const BxFileColumns *columns, List *keys)
 {
 	const BxScope *scope = columns->scope;
 
-	if (keys == NIL || has_name(scope->needed, WHOLE_JSON_NAME))
+	if (has_name(scope->needed, WHOLE_JSON_NAME))
 		return !has_name(keys, WHOLE_JSON_NAME);
+	if (keys == NIL)
+		return scope->needed == NIL;
 	if (scope->processor != NULL || scope->needed != NIL)
 		return false;
-	return strcmp(bx_spec_kind(scope->writer_spec), "to_file") != 0 ||
+	return !bx_file_is_export(scope) ||
 		   bx_path_options(scope->writer_spec, bx_json_text(scope->writer_spec, "path", ""))
 				   .format->shape == BX_SHAPE_JSON;
 }
@@ -318,7 +326,8 @@ bx_file_choose_columns(BxFileColumns *columns, const BxContents *contents)
 	if (columns->chosen == NIL)
 		columns->chosen = columns->offered != NIL ? columns->offered
 												  : text_columns(columns, columns->scope->needed);
-	if (columns->chosen == NIL)
+
+	if (columns->chosen == NIL && contents->width > 0)
 		columns->chosen = list_make1(make_column("column1", TEXTOID, -1));
 
 	all = list_copy(columns->chosen);

@@ -41,6 +41,9 @@ extern BxFileColumns *bx_file_columns(const BxScope *scope, Jsonb *spec,
 									  const BxFormatOptions *options);
 extern void bx_file_choose_columns(BxFileColumns *columns, const BxContents *contents);
 
+/* Does the step write its items to a file? */
+extern bool bx_file_is_export(const BxScope *scope);
+
 /* The column on offer that a header's name or a key stands for, or NULL. */
 extern BxFileColumn *bx_file_offered_column(const BxFileColumns *columns, const char *name);
 

@@ -62,9 +62,13 @@ bx_loaded_is_new(const BxScope *scope, const BxPlace *place, Jsonb *spec, BxFile
 	{
 		/* It may be the same file, mended and saved in another way. */
 		if (!bx_rows_bool(rows, 0, 5))
-			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					errmsg("file \"%s\" has changed in its first " INT64_FORMAT " lines, which an earlier run loaded", file->name, loaded.line),
-					errhint("Restore those lines to load the rest, or rename the file to load all of it."));
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("file \"%s\" has changed in its first " INT64_FORMAT
+					   " lines, which an earlier run loaded",
+					   file->name, loaded.line),
+				errhint(
+					"Restore those lines to load the rest, or rename the file to load all of it."));
 		bx_scope_event(
 			scope, "file_replaced",
 			psprintf("%s: not the file that was loaded under this name, so it is new", file->name));

@@ -30,7 +30,7 @@ typedef struct BxContents
 {
 	List *names;  /* in the headers, or the keys of the JSON objects */
 	bool partial; /* later JSON objects may have other keys */
-	int width;	  /* the fields of a record, where they have no names */
+	int width;	  /* the fields of a record; 0 if the files hold nothing */
 } BxContents;
 
 /*

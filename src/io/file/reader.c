@@ -31,11 +31,13 @@ prepare(FileReader *file, const BxScope *scope, List *files)
 	file->columns = bx_file_columns(scope, file->spec, &file->options);
 }
 
+/* Columns that are known before the files are seen stay the same. */
 static void
 choose_columns(FileReader *file, const BxContents *contents)
 {
 	bx_file_choose_columns(file->columns, contents);
-	file->reader.desc = file->columns->items;
+	if (file->reader.desc == NULL)
+		file->reader.desc = file->columns->items;
 }
 
 static BxReader *
@@ -67,7 +69,10 @@ file_split(BxReader *reader, BxSplit *split)
 
 	prepare(file, reader->scope, files);
 	contents = bx_survey_files(file->columns, &file->place, files);
-	choose_columns(file, &contents);
+	if (contents.width > 0)
+		choose_columns(file, &contents);
+	else
+		files = NIL;
 	MemoryContextSwitchTo(caller);
 
 	bx_survey_report(file->columns, &contents, bx_path_expand(reader->scope, &file->place));
@@ -87,8 +92,12 @@ file_open(BxReader *reader, Jsonb *shared, Jsonb *position)
 	List *files = bx_plan_files(shared);
 
 	prepare(file, reader->scope, files);
-	choose_columns(file, &contents);
-	file->scan = bx_scan_create(&file->place, file->columns, files);
+
+	/* With nothing to read there are no columns, but yesterday's export must still be replaced. */
+	if (files != NIL || (bx_file_is_export(reader->scope) && !file->only_new))
+		choose_columns(file, &contents);
+	if (files != NIL)
+		file->scan = bx_scan_create(&file->place, file->columns, files);
 	MemoryContextSwitchTo(caller);
 }
 

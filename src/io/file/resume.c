@@ -106,7 +106,8 @@ close_gaps(List *pieces)
 
 		piece->cursor.to = bound;
 		piece->cursor.from = bound = Min(piece->cursor.from, bound);
-		piece->partition->done &= piece->cursor.started && piece->cursor.at.offset >= piece->cursor.to;
+		piece->partition->done &=
+			piece->cursor.started && piece->cursor.at.offset >= piece->cursor.to;
 		piece->partition->position = bx_plan_save_cursor(&piece->cursor);
 	}
 }

@@ -142,6 +142,7 @@ survey_keys(const BxFileColumns *columns, const BxPlace *place, List *files, BxC
 		bx_input_read_header(input, &columns->expected);
 		while (!contents->partial && bx_input_next(input))
 		{
+			contents->width |= record->nfields > 0;
 			if (record->nfields > 0 && bx_source_invalid_byte(input->source) == NULL)
 				bx_object_read(reader, record->text, record->len, NULL, NULL, &fault);
 			contents->partial =
@@ -152,6 +153,7 @@ survey_keys(const BxFileColumns *columns, const BxPlace *place, List *files, BxC
 			break;
 	}
 	contents->names = bx_object_extra_keys(reader);
+	contents->width |= contents->partial;
 }
 
 BxContents
@@ -163,6 +165,8 @@ bx_survey_files(const BxFileColumns *columns, const BxPlace *place, List *files)
 		survey_headers(columns, place, files, &contents);
 	else if (columns->options->format->shape == BX_SHAPE_JSON)
 		survey_keys(columns, place, files, &contents);
+	else
+		contents.width = files != NIL;
 	return contents;
 }
 
