@@ -52,7 +52,7 @@ sub table_rows
 	my ($node, $table) = @_;
 	return JSON::PP->new->decode(
 		sql($node, qq{
-			SELECT coalesce(json_agg((SELECT json_agg(value) FROM json_each_text(to_json(t)))
+			SELECT coalesce(json_agg((SELECT json_agg(value) FROM json_each_text(to_json(t.*)))
 									 ORDER BY ctid), '[]')
 			FROM $table t}));
 }

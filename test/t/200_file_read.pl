@@ -156,11 +156,9 @@ is( last_run('batch_rejects', q{substring(location FROM '\d+$')::int, sqlstate, 
 reads(
 	'an unclosed quote names its line',
 	qq{id,name\n1,a\n2,"b\n3,c\n},
-	qr/in.csv:3: a quote opens on line 3/);
-reads(
-	'too many fields',
-	"id,name\n1" . (',' x 20_000) . "\n",
-	qr/in.csv:2: .*more than 16384 fields/);
+	qr/a quote opens on line 3.*in.csv:3/);
+reads('too many fields', "id,name\n1" . (',' x 20_000) . "\n",
+	qr/more than 16384 fields.*in.csv:2/);
 reads(
 	'too long a record',
 	gzipped("id,name\n1," . ('x' x (65 << 20))),
@@ -173,12 +171,12 @@ for my $encoding (qw(UTF-16 UTF-16LE WIN1252 windows-1252))
 {
 	my $bytes = encode($encoding =~ /1252/ ? 'cp1252' : $encoding, decode('UTF-8', $accents));
 	reads($encoding, $bytes, [ [ 1, 'Zoë €' ] ], options => "encoding => '$encoding'");
-	reads("$encoding unstated", $bytes, qr/in.csv:\d: .*set encoding/);
+	reads("$encoding unstated", $bytes, qr/(?=.*in.csv:\d).*set encoding/);
 }
 reads(
 	'a bad byte names its column',
 	"id,name\n1,\x81\n",
-	qr/in.csv:2: column "name": .*set encoding/,
+	qr/column "name": .*set encoding.*in.csv:2/,
 	options => q{encoding => 'WIN1252'});
 reads(
 	'a mark that belies the encoding',
@@ -275,7 +273,7 @@ reads(
 	'fixed width counts characters',
 	"  1Zoë \n\n002Bo\n3\n",
 	[ [ 1, 'Zoë' ], [ 2, 'Bo' ], [ 3, undef ] ], %fixed);
-reads('text past the last width', "  1Annie\n", qr/in.txt:1: .*check widths/, %fixed);
+reads('text past the last width', "  1Annie\n", qr/check widths.*in.txt:1/, %fixed);
 reads(
 	'lines are verbatim', qq{a,"b\n\n '=c \r\n}, [ ['a,"b'], [''], [" '=c "] ],
 	options => q{format => 'lines'},
@@ -330,7 +328,7 @@ reads(
 reads(
 	'JSON nested too deeply',
 	'{"id":1}' . "\n" . '{"id":1,"name":' . ('[' x 100_000),
-	qr/in.jsonl:2: JSON is nested more than 1000/, %jsonl);
+	qr/nested more than 1000.*in.jsonl:2/, %jsonl);
 
 # A database in another encoding
 sql($node, q{CREATE DATABASE latin TEMPLATE template0 ENCODING 'LATIN1' LOCALE 'C'});

@@ -83,7 +83,7 @@ for my $case ([ 'in.csv', 1 ], [ 'in.csv', 3 ], [ 'in.csv.gz', 3 ])
 	put($name, map { $bad{$_} // $_ } @all);
 	like(
 		load($job, "'$dir/$name'", "workers => $workers, chunk_size => 300"),
-		qr/$name:\d+: column "id"/,
+		qr/column "id".*$name:\d+/,
 		"$job: fails");
 
 	put($name, 0, map { $bad{$_} // $_ } @all);
@@ -95,7 +95,7 @@ for my $case ([ 'in.csv', 1 ], [ 'in.csv', 3 ], [ 'in.csv.gz', 3 ])
 	put($name, 1 .. 999, 1001 .. 7999, 'bad 8000', 8001 .. 9000);
 	like(
 		restart_job($node, $job),
-		qr/$name:8000: column "id"/,
+		qr/column "id".*$name:8000/,
 		"$job: lines are counted in the mended file");
 
 	put($name, 1 .. 999, 1001 .. 9001);
