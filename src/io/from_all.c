@@ -123,6 +123,7 @@ all_create(BxScope *scope, Jsonb *spec)
 		reader->relations = list_concat_unique_oid(reader->relations, child->relations);
 		reader->consumes |= child->consumes;
 		reader->follows = child->follows;
+		scope->skipping |= child->takes_back;
 	}
 	return reader;
 }
