@@ -122,13 +122,35 @@ is_qualifier(const Token *token)
 	return token[-1].code != '.' && token[1].code == '.';
 }
 
-/* items.name is taken for item.name too, unless something else is called that. */
 static bool
-names_item(const Token *token, const char *table, bool scans_items)
+stands_alone(const Token *tokens, int count, const char *word)
 {
-	return is_qualifier(token) && strcmp(token->word, table) != 0 &&
-		   (strcmp(token->word, "item") == 0 ||
-			(strcmp(token->word, "items") == 0 && !scans_items));
+	for (const Token *token = tokens + 1; token < tokens + count; token++)
+		if (strcmp(token->word, word) == 0 && token[-1].code != '.' && token[1].code != '.')
+			return true;
+	return false;
+}
+
+/* The column of the items that item.name or items.name means, if that begins here, or -1. */
+static int
+item_column(const Token *tokens, int count, const Token *token, const char *table, TupleDesc items)
+{
+	bool plural = strcmp(token->word, "items") == 0;
+	int column;
+
+	if (!is_qualifier(token) || strcmp(token->word, table) == 0 ||
+		(!plural && strcmp(token->word, "item") != 0))
+		return -1;
+
+	/* The word may be what a subquery calls a relation. */
+	column = find_column(items, token[2].word);
+	if ((plural || column < 0) && stands_alone(tokens, count, token->word))
+		return -1;
+	if (column < 0)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("the items have no column \"%s\"", token[2].word),
+				errhint("Have the processor return it."));
+	return column;
 }
 
 char *
@@ -136,21 +158,16 @@ bx_assignments_sql(const char *assignments, const BxSource *source, TupleDesc it
 				   bool *uses_items)
 {
 	const char *table = get_rel_name(source->relid);
-	bool scans_items = false;
 	int copied = 0;
 	int count;
 	Token *tokens = tokenize(assignments, &count);
 	StringInfoData sql;
 
-	for (Token *token = tokens + 1; token < tokens + count; token++)
-		scans_items |=
-			strcmp(token->word, "items") == 0 && token[-1].code != '.' && token[1].code != '.';
-	*uses_items = scans_items;
-
+	*uses_items = stands_alone(tokens, count, "items");
 	initStringInfo(&sql);
 	for (Token *token = tokens + 1; token < tokens + count; token++)
 	{
-		int column = names_item(token, table, scans_items) ? find_column(items, token[2].word) : -1;
+		int column = item_column(tokens, count, token, table, items);
 
 		if (column >= 0)
 		{

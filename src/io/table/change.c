@@ -228,8 +228,8 @@ check_keys_differ(const Change *change, const BxItems *items)
 		bx_key_of_item(key, items->chunk->items, bx_items_origin(items, row), &values[row % 2]);
 		if (row > 0 && bx_key_compare(key, &values[0], &values[1], NULL) == 0)
 			ereport(ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
-					errmsg("cannot tell apart the rows of %s with key %s",
-						   change->match.source->from, bx_key_show(key, &values[0])),
+					errmsg("cannot tell apart the rows of %s with %s", change->match.source->from,
+						   bx_key_show(key, &values[0])),
 					errhint("Give batch_from_table a key that is unique."));
 	}
 }

@@ -248,9 +248,9 @@ bx_key_show(const BxKey *key, const BxKeyValue *value)
 		bool varlena;
 
 		getTypeOutputInfo(key->types[i], &output, &varlena);
-		appendStringInfo(&text, "%s%s", i > 0 ? ", " : "",
-						 value->nulls[i] ? "NULL"
-										 : OidOutputFunctionCall(output, value->values[i]));
+		appendStringInfo(
+			&text, "%s%s=%s", i > 0 ? ", " : "", NameStr(TupleDescAttr(key->desc, i)->attname),
+			value->nulls[i] ? "NULL" : OidOutputFunctionCall(output, value->values[i]));
 	}
-	return key->count > 1 ? psprintf("(%s)", text.data) : text.data;
+	return text.data;
 }

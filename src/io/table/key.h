@@ -61,7 +61,7 @@ extern int bx_key_compare(BxKey *key, const BxKeyValue *a, const BxKeyValue *b, 
 extern char *bx_key_save(BxKey *key, const BxKeyValue *value);
 extern void bx_key_load(BxKey *key, const char *saved, BxKeyValue *result);
 
-/* For people. */
+/* For people: "tenant=3, id=17". */
 extern char *bx_key_show(const BxKey *key, const BxKeyValue *value);
 
 #endif

@@ -74,13 +74,15 @@ should_stage(const Walk *walk, const BxKeyValue *value)
 		return true;
 
 	if (walk->collector.bytes > (Size) MAX_VALUE_MB * 1024 * 1024)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("the rows of %s with key %s take more than %d MB", walk->source->from,
-					   bx_key_show(walk->source->key, value), MAX_VALUE_MB),
-				errdetail("The step changes them and nothing tells them apart, so they must all "
-						  "be in one chunk."),
-				errhint("Give the table a primary key and restart the run, or choose a key with "
-						"more values."));
+		ereport(
+			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("the rows of %s with %s take more than %d MB", walk->source->from,
+				   walk->source->key->count > 0 ? bx_key_show(walk->source->key, value) : "no key",
+				   MAX_VALUE_MB),
+			errdetail("The step changes them and nothing tells them apart, so they must all "
+					  "be in one chunk."),
+			errhint("Give the table a primary key and restart the run, or choose a key with "
+					"more values."));
 	return false;
 }
 

@@ -1,0 +1,100 @@
+# Keys, filters and queries that are less kind than the standard table's.
+
+use strict;
+use warnings FATAL => 'all';
+
+use Bench;
+
+my $rows = scaled(1_000_000);
+my $columns = 'id, customer, name, email, amount, placed';
+
+sub make_shaped
+{
+	my ($value, $index) = @_;
+	return "CREATE TABLE shaped AS SELECT $value AS k, * FROM (" . standard_rows($rows) . ") s;
+			$index; VACUUM (FREEZE, ANALYZE) shaped";
+}
+
+sub variants
+{
+	my ($step) = @_;
+	return [
+		job_variant('1 worker', "batch_chunk('step', $step)", must => 0.9),
+		job_variant('2 workers', "batch_chunk('step', $step, workers => 2)", must => 0.9)
+	];
+}
+
+sub copy
+{
+	my ($name, $setup, $reader, $query) = @_;
+	return compare(
+		name => "Table to table, $name",
+		against => 'one `INSERT … SELECT`',
+		setup => $setup,
+		reset => new_target(),
+		baseline => "INSERT INTO target SELECT $columns FROM ($query) q",
+		variants => variants("$reader, batch_to_table('target'), 'SELECT $columns FROM items'"),
+		check => digest('target'),
+		teardown => 'DROP TABLE shaped');
+}
+
+my $by_id = 'ALTER TABLE shaped ADD PRIMARY KEY (id)';
+my $by_k = 'ALTER TABLE shaped ADD PRIMARY KEY (k)';
+my $also_k = "$by_id; CREATE INDEX ON shaped (k)";
+my $table = "batch_from_table('shaped', key => 'k')";
+
+for my $shape (
+	[ 'random uuid key', 'md5(id::text)::uuid', $by_k ],
+	[ 'random text key', 'md5(id::text)', $by_k ],
+	[ 'key with 1,000 values', 'customer % 1000', $also_k ],
+	[ 'key with one value for 90%', 'CASE WHEN id % 10 = 0 THEN id ELSE 0 END', $also_k ],
+	[ 'no index', 'id', 'SELECT' ])
+{
+	my ($name, @definition) = @$shape;
+	copy($name, make_shaped(@definition), $table, 'TABLE shaped');
+}
+
+copy(
+	'key of two columns',
+	make_shaped('customer % 100', 'ALTER TABLE shaped ADD PRIMARY KEY (k, id)'),
+	"batch_from_table('shaped')", 'TABLE shaped');
+copy(
+	'filter that leaves 1%',
+	make_shaped('customer % 100', $by_id),
+	"batch_from_table('shaped', 'k = 7')",
+	'SELECT * FROM shaped WHERE k = 7');
+
+my $query = "SELECT $columns FROM shaped WHERE k > 0";
+copy('keyed query', make_shaped('id', $by_id), "batch_from_query('$query', 'id')", $query);
+copy('staged query', make_shaped('id', $by_id), "batch_from_query('$query')", $query);
+
+sub change
+{
+	my ($name, $shape, $statement, $step) = @_;
+	return compare(
+		name => $name,
+		against => 'one statement',
+		reset => 'DROP TABLE IF EXISTS shaped;' . make_shaped(@$shape) . ';' . new_target(),
+		baseline => $statement,
+		variants => variants($step),
+		check => digest('shaped') . ';' . digest('target'),
+		teardown => 'DROP TABLE shaped');
+}
+
+change(
+	'Backfill, random uuid key',
+	[ 'md5(id::text)::uuid', $by_k ],
+	'UPDATE shaped SET amount = amount * 2',
+	"batch_from_table('shaped'), batch_update('amount = amount * 2')");
+change(
+	'Purge of half a table',
+	[ 'id', $by_k ],
+	'DELETE FROM shaped WHERE customer % 2 = 0',
+	"batch_from_table('shaped', 'customer % 2 = 0'), batch_delete()");
+change(
+	'Move of half a table',
+	[ 'id', $by_k ],
+	"WITH moved AS (DELETE FROM shaped WHERE customer % 2 = 0 RETURNING $columns)
+	 INSERT INTO target TABLE moved",
+	"batch_from_table('shaped', 'customer % 2 = 0'),
+	 batch_to_all(ARRAY[batch_to_table('target'), batch_delete()]), 'SELECT $columns FROM items'");
