@@ -43,6 +43,7 @@ SELECT item->>'n' AS n, phase, sqlstate, error FROM pg_temp.rejects ORDER BY 1;
 CREATE TABLE stock (id int PRIMARY KEY, amount numeric, note json, code text UNIQUE);
 INSERT INTO stock VALUES (1, 1.0, '{}', 'a'), (2, 2, '{}', 'b'), (3, 3, '{}', 'c');
 CALL load('SELECT 3 AS id', batch_to_table('stock'));
+CALL load('SELECT generate_series(2, 3) AS id', batch_to_table('stock'), skip_limit => 1);
 CALL load($$SELECT * FROM (VALUES (3, 'x'), (4, 'a'), (5, 'e'), (5, 'f')) v(id, code)$$,
 		  batch_to_table('stock', 'ignore'));
 CALL load($$SELECT 6 AS id, 'a' AS code$$, batch_to_table('stock', 'ignore', 'id'));
@@ -114,7 +115,7 @@ SELECT refusal('SELECT 1 AS id, 2 AS "ID"', batch_to_table('base'));
 -- Privileges are checked when the job is defined.
 CREATE ROLE regress_inserter LOGIN;
 GRANT USAGE ON SCHEMA inserting TO regress_inserter;
-GRANT EXECUTE ON FUNCTION batch_define TO regress_inserter;
+GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA public TO regress_inserter;
 GRANT INSERT (id) ON base TO regress_inserter;
 SELECT batch_drop('inserting');
 SET ROLE regress_inserter;

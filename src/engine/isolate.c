@@ -80,6 +80,13 @@ is_within_limit(const BxTolerance *tolerance, int64 rejects)
 	return tolerance->pipeline->reader->takes_back || rejects <= tolerance->limit - tolerance->skipped;
 }
 
+bool
+bx_isolate_tolerates(const BxChunk *chunk, const ErrorData *error)
+{
+	return is_items_fault(chunk->admit_arg, error) &&
+		   is_within_limit(chunk->admit_arg, list_length(chunk->rejects) + 1);
+}
+
 void
 bx_isolate_admit(BxChunk *chunk, BxReject *reject)
 {

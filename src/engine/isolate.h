@@ -28,6 +28,7 @@ typedef struct BxTally
 
 /* For BxChunk.admit, with a BxTolerance as the argument. */
 extern void bx_isolate_admit(BxChunk *chunk, BxReject *reject);
+extern bool bx_isolate_tolerates(const BxChunk *chunk, const ErrorData *error);
 
 /* Raises the error of the first reject past the limit, if there is one. */
 extern void bx_isolate_check_limit(const BxChunk *chunk);

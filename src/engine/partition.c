@@ -265,6 +265,7 @@ do_chunk(BxTurn *turn, int limit)
 	BxChunk chunk = {.context = CurrentMemoryContext,
 					 .limit = work->staged > 0 ? work->staged : limit,
 					 .admit = bx_isolate_admit,
+					 .tolerates = bx_isolate_tolerates,
 					 .admit_arg = &work->tolerance};
 	uint32 version = reader->topic != BX_NO_TOPIC ? bx_topic_version(reader->topic) : 0;
 	BxTally tally;

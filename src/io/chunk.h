@@ -44,6 +44,7 @@ typedef struct BxChunk
 
 	/* Raises the reject's error unless the step may skip it. */
 	void (*admit)(struct BxChunk *chunk, BxReject *reject);
+	bool (*tolerates)(const struct BxChunk *chunk, const ErrorData *error); /* one more such */
 	void *admit_arg;
 } BxChunk;
 

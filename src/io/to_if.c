@@ -9,11 +9,14 @@
 
 #include "io/composite.h"
 #include "query/processor.h"
+#include "util/attempt.h"
 #include "util/json.h"
 
 typedef struct IfWriter
 {
 	BxComposite composite;
+	Jsonb *spec;
+	BxQueryEnv env;
 	BxProcessor *test;
 } IfWriter;
 
@@ -34,13 +37,22 @@ if_announce(BxScope *scope, Jsonb *spec)
 	bx_composite_announce(scope, spec);
 }
 
+static void
+prepare_test(void *arg)
+{
+	IfWriter *writer = arg;
+
+	writer->test = bx_processor_create(test_sql(writer->spec), &writer->env);
+}
+
 static BxWriter *
 if_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 {
 	IfWriter *writer = palloc0(sizeof(IfWriter));
-	BxQueryEnv env = bx_scope_env(scope, desc);
 
-	writer->test = bx_processor_create(test_sql(spec), &env);
+	writer->spec = spec;
+	writer->env = bx_scope_env(scope, desc);
+	bx_name_errors(prepare_test, writer, "batch_to_if");
 	bx_composite_init(&writer->composite, scope, spec, desc);
 	return &writer->composite.base;
 }

@@ -162,7 +162,8 @@ reject_row(const BxItems *rows, int row, ErrorData *error)
 	int item = bx_items_origin(rows, row);
 	MemoryContext caller;
 
-	if (rows->chunk == NULL || (row > 0 && bx_items_origin(rows, row - 1) == item) ||
+	if (!rows->chunk->tolerates(rows->chunk, error) ||
+		(row > 0 && bx_items_origin(rows, row - 1) == item) ||
 		(row + 1 < rows->count && bx_items_origin(rows, row + 1) == item))
 		return false;
 	caller = MemoryContextSwitchTo(rows->chunk->context);

@@ -9,12 +9,11 @@ use Test::More;
 my $node = new_node('bulk', preload => 1, conf => "wal_level = replica\nautovacuum = off");
 my $seed = seed_random();
 
-sql(
-	$node, qq{
+sql($node, qq{
 	CREATE EXTENSION pg_walinspect;
 	CREATE ROLE loader LOGIN;
 	GRANT CREATE ON DATABASE postgres TO loader;
-	GRANT EXECUTE ON FUNCTION batch_define TO loader;
+	GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA public TO loader;
 	SELECT setseed($seed / 1e7);
 
 	-- "key" repeats now and then at first, and all the time in one stretch.
@@ -193,8 +192,8 @@ same_table(
 	bad => 1);
 same_table(
 	'a partition with a BEFORE trigger, beside one without',
-	partitioned(', PRIMARY KEY (key, id)') =~ s/id int\);/id int NOT NULL);/r
-	  . "$trigger BEFORE INSERT ON t1 $each stamp()");
+	partitioned(', PRIMARY KEY (key, id)') =~
+	  s/id int\);/id int NOT NULL);/r . "$trigger BEFORE INSERT ON t1 $each stamp()");
 
 for my $action (qw(ignore update))
 {
@@ -203,7 +202,8 @@ for my $action (qw(ignore update))
 		"CREATE TABLE t ($columns, PRIMARY KEY (key));
 		 $trigger AFTER INSERT OR UPDATE ON t $each audit()",
 		on_conflict => $action);
-	same_table("$action, in partitions", partitioned(', PRIMARY KEY (key)'), on_conflict => $action);
+	same_table("$action, in partitions", partitioned(', PRIMARY KEY (key)'),
+		on_conflict => $action);
 }
 
 same_table(
@@ -265,8 +265,7 @@ for my $options ([ 'ignore', 0 ], [ 'error', 1500 ])
 	create("CREATE TABLE t ($columns, PRIMARY KEY (key))");
 	sql($node, "SELECT pg_create_logical_replication_slot('changes', 'test_decoding')");
 	by_job(@$options);
-	is( sql(
-			$node, "
+	is( sql($node, "
 			SELECT count(*) = (SELECT count(*) FROM job.t)
 			FROM pg_logical_slot_get_changes('changes', NULL, NULL) WHERE data LIKE 'table job.t:%'"),
 		't',

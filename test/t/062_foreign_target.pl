@@ -9,8 +9,7 @@ use Test::More;
 my $node = new_node('foreign', preload => 1);
 my ($host, $port) = ($node->host, $node->port);
 
-sql(
-	$node, "
+sql($node, "
 	CREATE EXTENSION postgres_fdw;
 	CREATE SERVER self FOREIGN DATA WRAPPER postgres_fdw
 		OPTIONS (host '$host', port '$port', dbname 'postgres', batch_size '7');
