@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/twophase.h"
 #include "funcapi.h"
 #include "utils/array.h"
 #include "utils/timestamp.h"
@@ -86,7 +87,7 @@ lease_messages(FunctionCallInfo fcinfo, const char *function, TimestampTz deadli
 	char *name = bx_queue_call_begin(fcinfo, function);
 	BxStore store;
 	Poll poll = {
-		.scan = {.take = lease_message, .store = &store},
+		.scan = {.take = lease_message, .store = &store, .watches_senders = max_prepared_xacts > 0},
 		.result = (ReturnSetInfo *) fcinfo->resultinfo,
 		.wanted = bx_queue_call_count(fcinfo, 1, "count", 1),
 	};

@@ -15,6 +15,7 @@
 #include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "utils/fmgrprotos.h"
 #include "utils/timestamp.h"
 
 #include "compat.h"
@@ -32,11 +33,7 @@ typedef struct QueueReader
 {
 	BxReader base;
 	char *queue;
-	int interruptions;
-
-	/* The message whose attempt the last chunk committed. */
-	bool has_suspect;
-	pg_uuid_t receipt;
+	int interruptions; /* that came just before this turn; 0 once they have been heeded */
 } QueueReader;
 
 /* A chunk being read, and then its private state. */
@@ -49,7 +46,10 @@ typedef struct Batch
 	int capacity;
 	CommandId command;
 	Size bytes;
+
+	/* The next position. */
 	int64 suspects; /* how many more messages are to be handled one at a time */
+	char *receipt;	/* of the one whose attempt this chunk commits, or NULL */
 } Batch;
 
 static TupleDesc
@@ -83,13 +83,14 @@ queue_create(BxScope *scope, Jsonb *spec)
 }
 
 static Jsonb *
-make_position(int64 suspects)
+make_position(int64 suspects, const char *receipt)
 {
 	BxJsonBuilder position;
 
 	bx_json_begin(&position);
 	if (suspects > 0)
 		bx_json_put_int(&position, "suspects", suspects);
+	bx_json_put_text(&position, "receipt", receipt);
 	return bx_json_end(&position);
 }
 
@@ -97,7 +98,7 @@ static void
 queue_split(BxReader *reader, BxSplit *split)
 {
 	for (int i = 0; i < reader->scope->workers; i++)
-		bx_split_add(split, make_position(0), 1);
+		bx_split_add(split, make_position(0, NULL), 1);
 }
 
 static bool
@@ -151,26 +152,22 @@ take_message(BxDueScan *scan, BxMessage *message)
 	if (batch->chunk->items->count > 0 || !bx_handle_suspect(scan->store, message))
 		return false;
 
-	reader->has_suspect = true;
-	reader->receipt = message->receipt;
+	batch->receipt =
+		DatumGetCString(DirectFunctionCall1(uuid_out, UUIDPGetDatum(&message->receipt)));
 	batch->suspects = Max(batch->suspects - 1, 0);
 	return true;
 }
 
-static bool
-read_suspect(Batch *batch)
+static void
+read_suspect(Batch *batch, const char *receipt)
 {
-	QueueReader *reader = batch->reader;
+	Datum uuid = DirectFunctionCall1(uuid_in, CStringGetDatum(receipt));
 	BxCursor cursor;
 
-	if (reader->has_suspect)
-	{
-		bx_cursor_open(&cursor, batch->scan.store);
-		reader->has_suspect = bx_lease_find(&cursor, &reader->receipt) &&
-							  add_item(batch, &cursor.message, cursor.message.attempt);
-		bx_cursor_close(&cursor);
-	}
-	return reader->has_suspect;
+	bx_cursor_open(&cursor, batch->scan.store);
+	if (bx_lease_find(&cursor, DatumGetUUIDP(uuid)))
+		add_item(batch, &cursor.message, cursor.message.attempt);
+	bx_cursor_close(&cursor);
 }
 
 /* Without "follow" the step waits for the messages that failed, but not for those delayed. */
@@ -179,10 +176,16 @@ wait_or_end(Batch *batch)
 {
 	BxChunk *chunk = batch->chunk;
 
-	batch->suspects = 0;
+	/* No suspect is left.  That must be stored first, which an idle chunk's position is not. */
+	if (batch->suspects > 0)
+	{
+		batch->suspects = 0;
+		return;
+	}
+
 	chunk->idle_until = batch->scan.look_again;
 	if (!bx_due_lane_is_empty(batch->scan.store, BX_LANE_BACKOFF))
-		chunk->idle = "backoff of messages that failed";
+		chunk->idle = "the backoff of a message that failed";
 	else if (batch->reader->base.follows)
 		chunk->idle = "a message";
 	else
@@ -194,6 +197,7 @@ queue_read(BxReader *base, Jsonb *position, BxChunk *chunk)
 {
 	QueueReader *reader = (QueueReader *) base;
 	bool preview = base->scope->mode != BX_MODE_RUN;
+	char *receipt = bx_json_text(position, "receipt", NULL);
 	Batch *batch = palloc(sizeof(Batch));
 	BxStore store;
 
@@ -207,21 +211,25 @@ queue_read(BxReader *base, Jsonb *position, BxChunk *chunk)
 	};
 	if (reader->interruptions >= SUSPICIOUS_INTERRUPTIONS)
 		batch->suspects = Max(batch->suspects, chunk->limit);
-	reader->interruptions = 0;
 
 	bx_store_open(&store, reader->queue, preview ? AccessShareLock : RowExclusiveLock);
 	base->topic = bx_queue_topic(store.queue.id);
-	if (!read_suspect(batch))
+
+	/* If the suspect's worker died, its attempt is spent, and this chunk only forgets it. */
+	if (receipt == NULL)
 		bx_due_scan(&batch->scan);
+	else if (reader->interruptions == 0)
+		read_suspect(batch, receipt);
+	reader->interruptions = 0;
 	batch->command = GetCurrentCommandId(false);
 
 	if (preview)
 		chunk->last = true;
-	else if (chunk->items->count == 0 && !batch->scan.satisfied)
+	else if (receipt == NULL && chunk->items->count == 0 && !batch->scan.satisfied)
 		wait_or_end(batch);
 	bx_store_close(&store, true);
 
-	chunk->next = make_position(batch->suspects);
+	chunk->next = make_position(batch->suspects, batch->receipt);
 	chunk->done = -1;
 	chunk->private = batch;
 }

@@ -73,8 +73,9 @@ visit(Walk *walk, BxHead *head, BxStanding standing, TransactionId xid)
 
 	if (standing == BX_ROW_GONE)
 		return true;
-	if (standing == BX_ROW_SENDING)
-		return bx_head_hold(head, due_at, SubTransGetTopmostTransaction(xid), true);
+	if (standing == BX_ROW_SENDING &&
+		bx_head_hold(head, due_at, SubTransGetTopmostTransaction(xid), true))
+		return true;
 
 	if (standing == BX_ROW_FREE && walk->scan->take(walk->scan, &walk->cursor.message))
 		return bx_head_hold(head, due_at, GetCurrentTransactionId(), false);
@@ -137,7 +138,7 @@ bx_due_scan(BxDueScan *scan)
 
 		for (int i = 0; i < head.nholds; i++)
 		{
-			if (!head.holds[i].sending)
+			if (!head.holds[i].sending || scan->watches_senders)
 				look_again_soon(&walk);
 		}
 	}

@@ -18,6 +18,9 @@ struct BxDueScan
 
 	/* If the scan was not satisfied: when to look again, should no commit be signalled. */
 	TimestampTz look_again;
+
+	/* Set by a caller that would not hear of a sender that was prepared before a restart. */
+	bool watches_senders;
 };
 
 extern void bx_due_scan(BxDueScan *scan);
