@@ -20,11 +20,11 @@
 #define BX_JSON_CONTINUE return
 #endif
 #if PG_VERSION_NUM >= 170000
-#define bx_json_lexer(json, len)                                                                   \
-	makeJsonLexContextCstringLen(NULL, json, len, GetDatabaseEncoding(), true)
+#define bx_json_lexer(json, len, decode)                                                           \
+	makeJsonLexContextCstringLen(NULL, json, len, GetDatabaseEncoding(), decode)
 #else
-#define bx_json_lexer(json, len)                                                                   \
-	makeJsonLexContextCstringLen(unconstify(char *, json), len, GetDatabaseEncoding(), true)
+#define bx_json_lexer(json, len, decode)                                                           \
+	makeJsonLexContextCstringLen(unconstify(char *, json), len, GetDatabaseEncoding(), decode)
 #endif
 
 /* One function checks privileges on most kinds of object from 16. */

@@ -97,14 +97,23 @@ with_outline(const BxJob *job)
 	return bx_json_end(&body);
 }
 
+/* A definition may hold a secret in a URL or a header, so its errors do not log it. */
+static void
+hide_statement(void *arg)
+{
+	errhidestmt(true);
+}
+
 Datum
 bx_batch_define(PG_FUNCTION_ARGS)
 {
 	BxJob job = {.name = bx_call_text(fcinfo, DEFINE_JOB),
 				 .body = make_body(fcinfo),
 				 .comment = bx_call_text(fcinfo, DEFINE_COMMENT)};
+	ErrorContextCallback discretion = {.previous = error_context_stack, .callback = hide_statement};
 	BxJob *old;
 
+	error_context_stack = &discretion;
 	PreventCommandIfReadOnly("batch_define()");
 	bx_check_name("job", job.name);
 	bx_lock_job(job.name);
@@ -118,6 +127,7 @@ bx_batch_define(PG_FUNCTION_ARGS)
 	bx_job_store(&job);
 	if (old != NULL && bx_call_flag(fcinfo, DEFINE_ONCE))
 		bx_job_add_past_completions(job.name);
+	error_context_stack = discretion.previous;
 	PG_RETURN_VOID();
 }
 

@@ -58,6 +58,15 @@ bx_pacing_init(BxPacing *pacing, const BxTurn *turn, BxScope *scope)
 	};
 }
 
+void
+bx_pacing_suit(BxPacing *pacing, const BxWriter *writer)
+{
+	if (writer->chunk_seconds > 0)
+		pacing->seconds = writer->chunk_seconds;
+	pacing->least_items = writer->least_items;
+	pacing->most_items = writer->most_items;
+}
+
 static bool
 condition_holds(const BxPacing *pacing, const BxTurn *turn)
 {
@@ -142,6 +151,10 @@ choose_size(const BxPacing *pacing, const BxTurn *turn)
 
 	if (turn->singly > 0)
 		return 1;
+	if (pacing->wary == 0)
+		size = Max(size, pacing->least_items);
+	if (pacing->most_items > 0)
+		size = Min(size, pacing->most_items);
 	if (pacing->fixed_size > 0)
 		size = pacing->fixed_size >> Min(Max(unit->conflicts - CONFLICTS_TO_SHRINK, 0), 30);
 	else if (pacing->rate > 0)

@@ -6,13 +6,15 @@
 #define BX_PACING_H
 
 #include "engine/turn.h"
-#include "io/scope.h"
+#include "io/writer.h"
 
 typedef struct BxPacing
 {
 	int fixed_size; /* or 0 */
 	double rate;	/* or 0 */
 	double seconds; /* that an adaptive chunk should take */
+	int least_items; /* as in BxWriter */
+	int most_items;
 	BxQuery *pause_when;
 	TimestampTz lag_checked_at;
 	int conflicts; /* of the unit's, those that have been acted on */
@@ -23,6 +25,9 @@ typedef struct BxPacing
 /* These two need a transaction. */
 extern BxQuery *bx_pacing_condition(BxScope *scope, const BxStep *step);
 extern void bx_pacing_init(BxPacing *pacing, const BxTurn *turn, BxScope *scope);
+
+/* Takes on what the writer asks of adaptive chunks. */
+extern void bx_pacing_suit(BxPacing *pacing, const BxWriter *writer);
 
 /* Returns how many items the next chunk may have, or sets turn->wait and returns 0. */
 extern int bx_pacing_admit(BxPacing *pacing, BxTurn *turn);

@@ -113,8 +113,8 @@ open_partition(BxTurn *turn)
 		bx_pipeline_open(work->pipeline, turn->visit->source,
 						 next.phase == BX_PHASE_WORK ? bx_json_copy(next.position, work->context) : NULL);
 	bx_pacing_init(&work->pacing, turn, scope);
-	if (work->pipeline->writer && work->pipeline->writer->chunk_seconds > 0)
-		work->pacing.seconds = work->pipeline->writer->chunk_seconds;
+	if (work->pipeline->writer != NULL)
+		bx_pacing_suit(&work->pacing, work->pipeline->writer);
 	work->tolerance = (BxTolerance){
 		.pipeline = work->pipeline,
 		.codes = bx_skip_parse(bx_json_text(turn->step->spec, "skip_on", NULL)),

@@ -226,7 +226,7 @@ parse(void *arg)
 	reader->depth = reader->next = reader->next_extra = 0;
 	reader->is_object = false;
 	reader->current = NULL;
-	reader->lexer = bx_json_lexer(reader->json, reader->len);
+	reader->lexer = bx_json_lexer(reader->json, reader->len, true);
 
 	if ((error = pg_parse_json(reader->lexer, &actions)) != JSON_SUCCESS)
 		ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION), errmsg("invalid JSON"),

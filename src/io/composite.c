@@ -64,6 +64,10 @@ bx_composite_init(BxComposite *composite, BxScope *scope, Jsonb *spec, TupleDesc
 		base->flushes |= child->writer->flushes;
 		base->may_redo |= child->writer->may_redo;
 		base->chunk_seconds = Max(base->chunk_seconds, child->writer->chunk_seconds);
+		base->least_items = Max(base->least_items, child->writer->least_items);
+		if (base->most_items == 0 ||
+			(child->writer->most_items > 0 && child->writer->most_items < base->most_items))
+			base->most_items = child->writer->most_items;
 	}
 }
 

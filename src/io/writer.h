@@ -95,6 +95,8 @@ struct BxWriter
 	bool flushes;		  /* "flush" and "finish" have work to do */
 	bool may_redo;		  /* "flush" may return other than BX_FLUSH_DONE */
 	double chunk_seconds; /* the time that adaptive chunks should take, if not the usual */
+	int least_items;	  /* these bound the adaptive size, if they are not 0 */
+	int most_items;
 };
 
 extern const BxWriterRoutine *bx_writer_routine(Jsonb *spec);

@@ -47,7 +47,8 @@ sub outcome
 {
 	my ($job) = @_;
 
-	$session->run("CALL batch_wait('$job', '120 s')");
+	$session->run(
+		"CALL batch_wait('$job', '${\ ($PostgreSQL::Test::Utils::timeout_default / 2)} s')");
 	return query(
 		"SELECT concat_ws(' ', status, CASE status WHEN 'completed'
 							   THEN concat_ws('/', read, written, skipped)

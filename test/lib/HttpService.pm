@@ -23,7 +23,8 @@ my @children;
 # Skip the whole test where the server's modules are not installed.
 sub require_or_skip
 {
-	Test::More::plan(skip_all => 'the HTTP tests need libmojolicious-perl and libio-socket-ssl-perl')
+	Test::More::plan(
+		skip_all => 'the HTTP tests need libmojolicious-perl and libio-socket-ssl-perl')
 	  unless eval { require Mojo::Server::Daemon; require IO::Socket::SSL; 1 };
 	return;
 }
@@ -86,10 +87,14 @@ sub new
 
 	my $socket = listener();
 	my $scheme = $options{tls} ? 'https' : 'http';
-	my $self =
-	  bless { routes => $routes, dir => server_dir(), url => "$scheme://127.0.0.1:" . $socket->sockport },
+	my $self = bless {
+		routes => $routes,
+		dir => server_dir(),
+		url => "$scheme://127.0.0.1:" . $socket->sockport
+	  },
 	  $class;
-	my $listen = "$scheme://127.0.0.1?fd=" . fileno($socket) . ($options{tls} ? $self->certify : '');
+	my $listen =
+	  "$scheme://127.0.0.1?fd=" . fileno($socket) . ($options{tls} ? $self->certify : '');
 
 	write_file("$self->{dir}/log");
 	spawn(
@@ -100,7 +105,7 @@ sub new
 				max_requests => 1_000_000,
 				inactivity_timeout => 0,
 				keep_alive_timeout => 0);
-			$daemon->app->log->level('fatal');
+			$daemon->app->log->level('error');
 			$daemon->unsubscribe('request')->on(request => sub { $self->serve($_[1]) });
 			return $daemon->start;
 		});
@@ -116,7 +121,10 @@ sub certify
 		[
 			qw(openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2),
 			qw(-subj /CN=batchx -addext subjectAltName=IP:127.0.0.1),
-			'-keyout', $key, '-out', $cert
+			'-keyout',
+			$key,
+			'-out',
+			$cert
 		],
 		'>&',
 		\my $output) or croak 'openssl could not make a certificate';

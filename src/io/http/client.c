@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "common/pg_prng.h"
 #include "libpq/pqsignal.h"
 #include "miscadmin.h"
 #include "storage/latch.h"
@@ -16,12 +15,9 @@
 #include "utils/wait_event.h"
 
 #include "io/http/client.h"
+#include "io/http/retry.h"
 #include "io/http/transfer.h"
 #include "shared/pace.h"
-
-#define MAX_REDIRECTS 5
-#define FIRST_BACKOFF_MS 200
-#define MAX_BACKOFF_MS 30000
 
 /* A signal ends libcurl's wait, unless it comes just before.  This bounds the delay then. */
 #define MAX_POLL_MS 100
@@ -64,9 +60,9 @@ struct BxClient
 	MemoryContextCallback cleanup;
 };
 
-static const char waiting_for_rate[] = "request_rate";
+static const char waiting_for_rate[] = "its turn under request_rate";
 static const char waiting_for_retry[] = "backoff before an HTTP request is tried again";
-static const char waiting_for_service[] = "the HTTP service asked for a pause (Retry-After)";
+static const char waiting_for_service[] = "the time that an HTTP service gave in Retry-After";
 static const char waiting_for_answer[] = "an HTTP answer";
 
 static void
@@ -303,61 +299,21 @@ drive(BxClient *client)
 	perform(client);
 }
 
-bool
-bx_client_plan_retry(BxClient *client, BxRequest *request)
-{
-	BxScope *scope = client->endpoint->scope;
-	TimestampTz now = GetCurrentTimestamp();
-	int64 backoff = Min((int64) FIRST_BACKOFF_MS << Min(request->tries, 16), MAX_BACKOFF_MS);
-
-	request->tries++;
-	if (request->answer.retry_after > BX_MAX_RETRY_AFTER)
-		return false;
-	if (request->answer.retry_after > 0)
-		client->held_until =
-			Max(client->held_until, now + request->answer.retry_after * USECS_PER_SEC);
-
-	/* Requests that failed together should not come back together. */
-	backoff += (int64) pg_prng_uint64_range(&pg_global_prng_state, 0, backoff / 4);
-	request->not_before = Max(TimestampTzPlusMilliseconds(now, backoff), client->held_until);
-	if (request->tries >= scope->max_attempts)
-		return false;
-	scope->retries++;
-	return true;
-}
-
-static bool
-follow_redirect(const BxEndpoint *endpoint, BxRequest *request)
-{
-	int status = request->answer.status;
-	bool keeps_method = request->body == NULL || status == BX_HTTP_TEMPORARY_REDIRECT ||
-						status == BX_HTTP_PERMANENT_REDIRECT;
-	MemoryContext caller;
-	char *target;
-
-	if (!request->follows || bx_status_class(status) != 3 || request->answer.location == NULL ||
-		!keeps_method || ++request->redirects > MAX_REDIRECTS)
-		return false;
-	caller = MemoryContextSwitchTo(request->context);
-	target = bx_endpoint_follow(endpoint, request->target, request->answer.location);
-	MemoryContextSwitchTo(caller);
-	if (target != NULL)
-		request->target = target;
-	return target != NULL;
-}
-
 /* Whether the request of a transfer that has just finished goes out again. */
 static bool
 goes_again(BxClient *client, Slot *slot)
 {
 	BxRequest *request = slot->transfer.request;
 	BxOutcome outcome = bx_request_outcome(request);
+	int64 wait = request->answer.retry_after;
 
 	client->accepted += outcome == BX_OUTCOME_ACCEPTED;
+	if (outcome == BX_OUTCOME_PASSING && wait > 0 && wait <= BX_MAX_RETRY_AFTER)
+		client->held_until = Max(client->held_until, GetCurrentTimestamp() + wait * USECS_PER_SEC);
 	if (request->consumes)
 		return false;
 	if (outcome != BX_OUTCOME_PASSING)
-		return follow_redirect(client->endpoint, request);
+		return bx_retry_redirect(client->endpoint, request);
 	if (slot->neglected && request->answer.code != CURLE_OK)
 		return true;
 
@@ -365,7 +321,7 @@ goes_again(BxClient *client, Slot *slot)
 	if (request->answer.status == BX_HTTP_TOO_MANY_REQUESTS && slot->accepted < client->accepted)
 		request->tries = 0;
 	slot->accepted = client->accepted;
-	return bx_client_plan_retry(client, request);
+	return bx_retry_plan(client->endpoint->scope, request);
 }
 
 /* Deals with finished transfers, until one of them ends its request. */
@@ -432,6 +388,7 @@ doze(BxClient *client, TimestampTz until)
 						 PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
 	}
+	client->driven_at = GetCurrentTimestamp();
 	CHECK_FOR_INTERRUPTS();
 }
 

@@ -42,7 +42,4 @@ extern TimestampTz bx_client_idle_until(const BxClient *client, const char **rea
 /* Waits until its only request may go out, so that bx_client_wait() sends it at once. */
 extern void bx_client_await_turn(BxClient *client);
 
-/* Counts a failed try, and returns whether another is in order; "not_before" says when. */
-extern bool bx_client_plan_retry(BxClient *client, BxRequest *request);
-
 #endif

@@ -1,6 +1,6 @@
 /*
  * columns.c
- *		Turn a service's JSON items into rows.
+ *		Decide the columns of a service's items.
  *
  * Items that go straight to a table get only those of its columns that some
  * item has had a key for, so an upsert leaves the others alone.  That set may
@@ -10,50 +10,14 @@
 
 #include "access/relation.h"
 #include "catalog/pg_type.h"
-#include "executor/executor.h"
 #include "rewrite/rewriteHandler.h"
-#include "utils/datum.h"
-#include "utils/json.h"
 #include "utils/rel.h"
 
-#include "format/name.h"
-#include "format/object.h"
 #include "io/http/columns.h"
 #include "io/http/secret.h"
 #include "job/columns.h"
 
-/* In a row whose value is null: the column's default is to be put there. */
-#define AWAITS_DEFAULT ((Datum) 1)
-
 #define MAX_NAMED_KEYS 20
-
-typedef struct Column
-{
-	char *name;
-	Form_pg_attribute attribute;
-	Node *fallback; /* the table's default, or NULL */
-	bool wanted;	/* an item has had a key for it */
-} Column;
-
-struct BxHttpColumns
-{
-	BxReader *reader;
-	BxScope *scope;
-	BxSpelling spelling;
-	bool stated;
-	int count;
-	Column *offered; /* the stated columns, or the table's */
-	BxNames *index;
-	bool decided; /* the first items have been seen */
-	bool whole;	  /* the one column takes each item whole */
-	List *extra;  /* some keys of the first items that match no column */
-
-	List *chosen; /* the Columns that the rows have */
-	BxObjectReader *object;
-	int keys_seen; /* of the object reader's extra ones */
-	bool awaits_defaults;
-	StringInfoData text;
-};
 
 /* "table" is NULL for stated columns. */
 static void
@@ -61,7 +25,7 @@ offer(BxHttpColumns *columns, TupleDesc desc, Relation table)
 {
 	char **names = palloc(sizeof(char *) * desc->natts);
 
-	columns->offered = palloc0(sizeof(Column) * desc->natts);
+	columns->offered = palloc0(sizeof(BxHttpColumn) * desc->natts);
 	for (int i = 0; i < desc->natts; i++)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(desc, i);
@@ -70,9 +34,9 @@ offer(BxHttpColumns *columns, TupleDesc desc, Relation table)
 			continue;
 		names[columns->count] = NameStr(attribute->attname);
 		columns->offered[columns->count++] =
-			(Column){.name = NameStr(attribute->attname),
-					 .attribute = attribute,
-					 .fallback = table ? build_column_default(table, i + 1) : NULL};
+			(BxHttpColumn){.name = NameStr(attribute->attname),
+						   .attribute = attribute,
+						   .fallback = table ? build_column_default(table, i + 1) : NULL};
 	}
 	columns->index = bx_name_index(names, columns->count);
 }
@@ -88,15 +52,13 @@ choose(BxHttpColumns *columns, List *chosen)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(desc, foreach_current_index(cell));
 
-		memcpy(attribute, ((Column *) lfirst(cell))->attribute, ATTRIBUTE_FIXED_PART_SIZE);
+		memcpy(attribute, ((BxHttpColumn *) lfirst(cell))->attribute, ATTRIBUTE_FIXED_PART_SIZE);
 		attribute->attnum = (AttrNumber) (foreach_current_index(cell) + 1);
 	}
 
 	/* A copy has no constraints, and is complete in every version. */
 	columns->reader->desc = CreateTupleDescCopy(desc);
 	columns->chosen = list_copy(chosen);
-	columns->object = NULL;
-	columns->keys_seen = 0;
 	MemoryContextSwitchTo(caller);
 }
 
@@ -114,7 +76,6 @@ bx_http_columns(BxReader *reader, BxScope *scope, Jsonb *spec)
 	reader->spelling = &columns->spelling;
 	columns->stated = stated != NULL || !OidIsValid(scope->target);
 	columns->decided = columns->whole = stated == NULL && columns->stated;
-	initStringInfo(&columns->text);
 
 	if (columns->stated)
 		offer(columns, bx_columns_parse(stated ? stated : "item jsonb", "columns", NULL), NULL);
@@ -125,7 +86,8 @@ bx_http_columns(BxReader *reader, BxScope *scope, Jsonb *spec)
 		offer(columns, CreateTupleDescCopyConstr(RelationGetDescr(table)), table);
 		relation_close(table, NoLock);
 	}
-	for (Column *column = columns->offered; column < columns->offered + columns->count; column++)
+	for (BxHttpColumn *column = columns->offered; column < columns->offered + columns->count;
+		 column++)
 	{
 		column->wanted = columns->stated;
 		if (column->attribute->attidentity != ATTRIBUTE_IDENTITY_ALWAYS)
@@ -149,17 +111,14 @@ note_extra(BxHttpColumns *columns, const char *key)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Wants the columns that the page's items have keys for, and returns whether there are any. */
-static bool
-survey(BxHttpColumns *columns, const BxPage *page)
+bool
+bx_http_columns_survey(BxHttpColumns *columns, const BxPage *page)
 {
 	bool any = false;
 
 	for (int i = 0; i < page->count; i++)
 	{
-		List *keys = page->items[i].type == jbvBinary
-						 ? bx_json_keys(JsonbValueToJsonb(&page->items[i]))
-						 : NIL;
+		List *keys = bx_json_keys(bx_slice_parse(page->items[i]));
 		ListCell *cell;
 
 		foreach(cell, keys)
@@ -194,7 +153,8 @@ lacking_names(const BxHttpColumns *columns, bool with_defaults)
 {
 	List *names = NIL;
 
-	for (Column *column = columns->offered; column < columns->offered + columns->count; column++)
+	for (BxHttpColumn *column = columns->offered; column < columns->offered + columns->count;
+		 column++)
 		if (!column->wanted && (with_defaults || column->fallback == NULL))
 			names = lappend(names, column->name);
 	return names;
@@ -202,12 +162,13 @@ lacking_names(const BxHttpColumns *columns, bool with_defaults)
 
 /* The JSON column that can take a whole item: the only column, or the only one without a default.
  */
-static Column *
+static BxHttpColumn *
 lone_json_column(const BxHttpColumns *columns)
 {
-	Column *lone = NULL;
+	BxHttpColumn *lone = NULL;
 
-	for (Column *column = columns->offered; column < columns->offered + columns->count; column++)
+	for (BxHttpColumn *column = columns->offered; column < columns->offered + columns->count;
+		 column++)
 	{
 		Oid type = column->attribute->atttypid;
 
@@ -223,13 +184,13 @@ lone_json_column(const BxHttpColumns *columns)
 static void
 decide(BxHttpColumns *columns, const BxPage *page)
 {
-	Column *lone = lone_json_column(columns);
+	BxHttpColumn *lone = lone_json_column(columns);
 	bool any;
 	List *lacking;
 
 	for (int i = 0; i < columns->count; i++)
 		columns->offered[i].wanted = false;
-	any = survey(columns, page);
+	any = bx_http_columns_survey(columns, page);
 	columns->whole = lone != NULL && !lone->wanted;
 	lacking = lacking_names(columns, !any);
 	if (!columns->whole && (!any || (!columns->stated && lacking != NIL && columns->extra != NIL)))
@@ -242,7 +203,8 @@ decide(BxHttpColumns *columns, const BxPage *page)
 			errhint(
 				"Name what is to be read in columns, or say where the items are with items_path."));
 
-	for (Column *column = columns->offered; column < columns->offered + columns->count; column++)
+	for (BxHttpColumn *column = columns->offered; column < columns->offered + columns->count;
+		 column++)
 		column->wanted = columns->whole ? column == lone : column->wanted || columns->stated;
 	columns->decided = true;
 }
@@ -277,7 +239,8 @@ bx_http_columns_adopt(BxHttpColumns *columns, Jsonb *position, const BxPage *pag
 		decide(columns, page);
 	if (!columns->decided)
 		return;
-	for (Column *column = columns->offered; column < columns->offered + columns->count; column++)
+	for (BxHttpColumn *column = columns->offered; column < columns->offered + columns->count;
+		 column++)
 	{
 		if (column->wanted)
 			wanted = lappend(wanted, column);
@@ -285,127 +248,6 @@ bx_http_columns_adopt(BxHttpColumns *columns, Jsonb *position, const BxPage *pag
 	}
 	if (!same)
 		choose(columns, wanted);
-}
-
-void
-bx_http_columns_begin(BxHttpColumns *columns)
-{
-	MemoryContext caller = MemoryContextSwitchTo(columns->scope->context);
-
-	if (columns->object == NULL)
-		columns->object = bx_object_reader(columns->reader->desc, columns->spelling, NULL);
-	columns->awaits_defaults = false;
-	MemoryContextSwitchTo(caller);
-}
-
-/* Whether the item just read had a key, never seen before, for a column that the rows lack. */
-static bool
-is_wider(BxHttpColumns *columns)
-{
-	List *keys = bx_object_extra_keys(columns->object);
-	bool wider = false;
-
-	for (; columns->keys_seen < list_length(keys); columns->keys_seen++)
-		wider |= bx_name_find(columns->index, list_nth(keys, columns->keys_seen)) >= 0;
-	return wider;
-}
-
-/* A whole item is read as the value of its column's key. */
-static void
-print_item(BxHttpColumns *columns, JsonbValue *item)
-{
-	StringInfo text = &columns->text;
-
-	resetStringInfo(text);
-	if (columns->whole)
-	{
-		appendStringInfoChar(text, '{');
-		escape_json(text, ((Column *) linitial(columns->chosen))->name);
-		appendStringInfoChar(text, ':');
-	}
-	JsonbToCString(
-		text, item->type == jbvBinary ? item->val.binary.data : &JsonbValueToJsonb(item)->root, 0);
-	if (columns->whole)
-		appendStringInfoChar(text, '}');
-}
-
-BxRowResult
-bx_http_columns_add_row(BxHttpColumns *columns, const BxPage *page, int index, BxItems *items,
-						BxFault *fault)
-{
-	int row = bx_items_add(items);
-	Datum *values = bx_items_values(items, row);
-	bool *nulls = bx_items_nulls(items, row);
-	bool good;
-	bool wider;
-	ListCell *cell;
-
-	if (columns->whole && TupleDescAttr(items->desc, 0)->atttypid == JSONBOID)
-	{
-		values[0] = JsonbPGetDatum(JsonbValueToJsonb(&page->items[index]));
-		nulls[0] = false;
-		return BX_ROW_ADDED;
-	}
-	print_item(columns, &page->items[index]);
-	good = bx_object_read(columns->object, columns->text.data, columns->text.len, values, nulls,
-						  fault);
-	if ((wider = is_wider(columns)))
-		(void) survey(columns, page);
-	if (wider || !good)
-	{
-		items->count--;
-		return wider ? BX_ROW_WIDER : BX_ROW_BAD;
-	}
-
-	foreach(cell, columns->chosen)
-	{
-		int i = foreach_current_index(cell);
-
-		if (!nulls[i])
-			continue;
-		values[i] = ((Column *) lfirst(cell))->fallback && !bx_object_had(columns->object, i)
-						? AWAITS_DEFAULT
-						: 0;
-		columns->awaits_defaults |= values[i] == AWAITS_DEFAULT;
-	}
-	return BX_ROW_ADDED;
-}
-
-static void
-fill_default(EState *executor, BxItems *items, int column, Node *fallback)
-{
-	Form_pg_attribute attribute = TupleDescAttr(items->desc, column);
-	ExprState *expression = ExecPrepareExpr(copyObject((Expr *) fallback), executor);
-
-	for (int row = 0; row < items->count; row++)
-	{
-		Datum *value = &bx_items_values(items, row)[column];
-		bool *isnull = &bx_items_nulls(items, row)[column];
-
-		if (!*isnull || *value != AWAITS_DEFAULT)
-			continue;
-		*value = ExecEvalExprSwitchContext(expression, GetPerTupleExprContext(executor), isnull);
-		if (!*isnull)
-			*value = datumCopy(*value, attribute->attbyval, attribute->attlen);
-		ResetPerTupleExprContext(executor);
-	}
-}
-
-/* A default may use up a sequence's value, which a preview must not. */
-void
-bx_http_columns_end(BxHttpColumns *columns, BxItems *items)
-{
-	EState *executor;
-	ListCell *cell;
-
-	if (!columns->awaits_defaults || columns->scope->mode != BX_MODE_RUN)
-		return;
-	executor = CreateExecutorState();
-	foreach(cell, columns->chosen)
-		if (((Column *) lfirst(cell))->fallback != NULL)
-			fill_default(executor, items, foreach_current_index(cell),
-						 ((Column *) lfirst(cell))->fallback);
-	FreeExecutorState(executor);
 }
 
 void

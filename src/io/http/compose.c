@@ -103,7 +103,7 @@ bx_composer_create(const BxEndpoint *endpoint, TupleDesc desc, bool per_chunk)
 	if (per_chunk && composer->by_column)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("with per => 'chunk', the URL cannot hold a column"),
-				errhint("Use per => 'item', or send the column in the body."), errhidestmt(true));
+				errhint("Use per => 'item', or send the column in the body."));
 
 	/* A DELETE has a body only if nothing else says what to delete. */
 	composer->has_body = strcmp(endpoint->method, "GET") != 0 &&

@@ -7,16 +7,13 @@
  */
 #include "postgres.h"
 
-#include "mb/pg_wchar.h"
-
 #include "io/http/endpoint.h"
 #include "io/http/secret.h"
 #include "io/http/url.h"
+#include "io/http/utf8.h"
 #include "job/spec.h"
 
 #define DEFAULT_TIMEOUT_MS 30000
-
-#define WORD_CHARS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 
 /* Stands for a value while a definition is checked; it suits a host, a port and a path. */
 #define SAMPLE_VALUE "1"
@@ -31,7 +28,7 @@ static void
 refuse_url(const char *detail, const char *hint)
 {
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("invalid value for url"),
-			errdetail("%s.", detail), hint ? errhint("%s", hint) : 0, errhidestmt(true));
+			errdetail("%s.", detail), hint ? errhint("%s", hint) : 0);
 }
 
 const char *
@@ -72,7 +69,7 @@ expand_url(const char *template, BxLookup lookup, void *arg)
 	Filling filling = {lookup, arg};
 	char *text = bx_template_expand(template, fill_url, &filling);
 
-	return bx_url_tidy(pg_server_to_any(text, (int) strlen(text), PG_UTF8));
+	return bx_url_tidy(bx_utf8(text));
 }
 
 char *
@@ -165,7 +162,7 @@ static void
 refuse_header(const char *message, const char *hint)
 {
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", message),
-			errhint("%s", hint), errhidestmt(true));
+			errhint("%s", hint));
 }
 
 /* Adds a header, in place of any with that name. */
@@ -189,7 +186,7 @@ set_header(BxEndpoint *endpoint, const char *name, const char *value)
 
 	/* A semicolon is libcurl's way to say that a header is empty. */
 	value += strspn(value, " \t");
-	value = pg_server_to_any(value, (int) strlen(value), PG_UTF8);
+	value = bx_utf8(value);
 	endpoint->headers = lappend(endpoint->headers,
 								*value ? psprintf("%s: %s", name, value) : psprintf("%s;", name));
 }
@@ -200,7 +197,7 @@ check_header_name(const char *name)
 	static const char *const reserved[] = {"Host", "Content-Length", "Transfer-Encoding",
 										   "Idempotency-Key"};
 
-	if (*name == '\0' || name[strspn(name, WORD_CHARS "!#$%&'*+-.^`|~")] != '\0')
+	if (*name == '\0' || name[strspn(name, BX_WORD_CHARS "!#$%&'*+-.^`|~")] != '\0')
 		refuse_header("invalid name of a header",
 					  "A name cannot hold spaces, colons or control characters.");
 	for (int i = 0; i < (int) lengthof(reserved); i++)
@@ -222,7 +219,7 @@ has_placeholder(const char *value)
 {
 	for (const char *at = value; (at = strchr(at, '{')) != NULL;)
 	{
-		size_t length = strspn(++at, WORD_CHARS);
+		size_t length = strspn(++at, BX_WORD_CHARS);
 
 		if (length > 0 && at[length] == '}')
 			return true;
@@ -305,7 +302,8 @@ bx_endpoint_create(BxScope *scope, Jsonb *spec, const char *const *methods)
 	endpoint->scope = scope;
 	endpoint->service = bx_server_service(bx_json_text(spec, "server", NULL));
 	endpoint->method = methods[bx_spec_choice(spec, "method", methods, 0)];
-	endpoint->timeout = Min(bx_spec_millis(spec, "request_timeout", DEFAULT_TIMEOUT_MS), PG_INT32_MAX);
+	endpoint->timeout =
+		Min(bx_spec_millis(spec, "request_timeout", DEFAULT_TIMEOUT_MS), PG_INT32_MAX);
 	endpoint->rate = bx_spec_number(spec, "request_rate", 0, 1e-5, 1e9);
 	endpoint->concurrency = (int) bx_spec_number(spec, "concurrency", 1, 1, BX_MAX_CONCURRENCY);
 

@@ -10,6 +10,8 @@
 
 #define BX_MAX_CONCURRENCY 256
 
+#define BX_WORD_CHARS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
+
 typedef struct BxEndpoint
 {
 	BxScope *scope;

@@ -311,7 +311,7 @@ store(BxLedger *ledger, bool settling)
 	}
 	bx_staged_delete_many(&ledger->shelf, gone, ngone);
 	bx_staged_put_many(&ledger->shelf, kept, nkept);
-	ledger->stored_in = ngone + nkept > 0 ? GetCurrentTransactionId() : InvalidTransactionId;
+	ledger->stored_in = GetCurrentTransactionId();
 	ledger->settled = settling;
 }
 

@@ -31,7 +31,7 @@ typedef struct BxEntry
 	int item;		  /* the chunk's item that last claimed it, or -1 */
 	uint64 claimed;	  /* the pass in which that was */
 	int delivered;	  /* how many of its rows are in the chunk that is to commit */
-	ErrorData *error; /* why it failed, until that has been reported */
+	ErrorData *error; /* why it failed */
 } BxEntry;
 
 /* The entries under one name: an item's location, or the key of a request for many. */

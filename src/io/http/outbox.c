@@ -189,8 +189,8 @@ assign_together(BxOutbox *outbox)
 		BxOutRow *row = lfirst(cell);
 
 		row->carrier = carrier_of(outbox, row->own);
-		if (row->carrier == NULL ||
-			(row->carrier->state == BX_ENTRY_OPEN && row->carrier->error == NULL))
+		if (row->carrier == NULL || (row->carrier->state == BX_ENTRY_OPEN &&
+									 row->carrier->error == NULL && row->own->error == NULL))
 			loose = lappend(loose, row);
 	}
 	if (loose != NIL)

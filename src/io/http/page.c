@@ -30,11 +30,22 @@ compile_path(void *arg)
 	*path = DirectFunctionCall1(jsonpath_in, *path);
 }
 
+static void
+find_keys(BxJsonPath *path, const char *text)
+{
+	size_t length;
+
+	text += strlen("strict $");
+	for (; *text == '.' && (length = strspn(text + 1, BX_WORD_CHARS)) > 0; text += 1 + length)
+		path->keys = lappend(path->keys, pnstrdup(text + 1, length));
+	path->plain = *text == '\0';
+}
+
 BxJsonPath
 bx_jsonpath_option(Jsonb *spec, const char *option)
 {
 	const char *text = bx_json_text(spec, option, NULL);
-	BxJsonPath path = {.text = text};
+	BxJsonPath path = {.text = text, .plain = text == NULL};
 	BxFault fault;
 
 	if (text == NULL)
@@ -50,7 +61,9 @@ bx_jsonpath_option(Jsonb *spec, const char *option)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("invalid value for %s: \"%s\"", option, path.text),
 				errdetail("%s.", fault.message),
-				errhint("Give a JSON path such as $.data or $.\"next-page\"."), errhidestmt(true));
+				errhint("Give a JSON path such as $.data or $.\"next-page\"."));
+	if (starts_with(text, "strict $"))
+		find_keys(&path, text);
 	return path;
 }
 
@@ -71,14 +84,13 @@ apply_path(PGFunction function, const BxJsonPath *path, Jsonb *document, Datum *
 	return !call->isnull;
 }
 
-Jsonb *
-bx_jsonpath_first(const BxJsonPath *path, Jsonb *document)
+static Jsonb *
+first_match(const BxJsonPath *path, Jsonb *document)
 {
 	Datum result;
 
-	return document != NULL && apply_path(jsonb_path_query_first, path, document, &result)
-			   ? DatumGetJsonbP(result)
-			   : NULL;
+	return apply_path(jsonb_path_query_first, path, document, &result) ? DatumGetJsonbP(result)
+																	   : NULL;
 }
 
 static bool
@@ -99,7 +111,7 @@ select_items(const BxJsonPath *path, Jsonb *document)
 	if (path->text == NULL)
 		return document;
 	if (!path->plural)
-		return bx_jsonpath_first(path, document);
+		return first_match(path, document);
 	if (!apply_path(jsonb_path_exists, path, document, &result) ||
 		!apply_path(jsonb_path_query_array, path, document, &result))
 		return NULL;
@@ -133,38 +145,48 @@ holds_list(Jsonb *object)
 }
 
 static void
-list_items(BxPage *page, Jsonb *found)
+take_items(BxPage *page, const BxSlices *slices)
 {
-	JsonbIterator *iterator = JsonbIteratorInit(&found->root);
-	JsonbIteratorToken token;
-	JsonbValue value;
-
-	page->items = palloc_extended(sizeof(JsonbValue) * JB_ROOT_COUNT(found), MCXT_ALLOC_HUGE);
-	page->digest = hash_bytes_extended((unsigned char *) found, (int) VARSIZE(found), 0);
-	if (JB_ROOT_IS_OBJECT(found))
-	{
-		if (JB_ROOT_COUNT(found) > 0)
-			JsonbToJsonbValue(found, &page->items[page->count++]);
-		return;
-	}
-	while ((token = JsonbIteratorNext(&iterator, &value, true)) != WJB_DONE)
-		if (token == WJB_ELEM)
-			page->items[page->count++] = value;
+	page->items = slices->elements;
+	page->count = slices->count;
+	page->digest =
+		hash_bytes_extended((const unsigned char *) slices->array.text, slices->array.length, 0);
 }
 
 static void
-find_items(BxPage *page, const BxEndpoint *endpoint, const BxJsonPath *path)
+take_found(BxPage *page, Jsonb *found)
 {
-	Jsonb *found = select_items(path, page->document);
+	char *text = JsonbToCString(NULL, &found->root, (int) VARSIZE(found));
+	BxSlices slices;
 
-	if (found == NULL)
+	if (JB_ROOT_IS_OBJECT(found))
+		text = psprintf("[%s]", JB_ROOT_COUNT(found) > 0 ? text : "");
+	if (!bx_slice_array(text, (int) strlen(text), NIL, &slices))
+		elog(ERROR, "could not take a JSON array apart");
+	take_items(page, &slices);
+}
+
+/* For any path and any answer, good or bad. */
+static void
+parse_whole(BxPage *page, const BxEndpoint *endpoint, const BxJsonPath *path,
+			const BxJsonPath *next_path)
+{
+	Jsonb *document = bx_request_json(endpoint, &page->request, &page->error);
+	Jsonb *found;
+
+	if (document == NULL)
+		return;
+	if (next_path->text != NULL)
+		page->at_next = first_match(next_path, document);
+
+	if ((found = select_items(path, document)) == NULL)
 		page->error = bx_request_bad_answer(
 			endpoint, &page->request, ERRCODE_SQL_JSON_MEMBER_NOT_FOUND,
 			psprintf("the answer has nothing at items_path %s", path->text),
 			"If the service leaves it out of an empty page, begin items_path with \"lax \".");
 	else if (!JB_ROOT_IS_SCALAR(found))
 	{
-		list_items(page, found);
+		take_found(page, found);
 		page->enveloped = path->text == NULL && JB_ROOT_IS_OBJECT(found) && holds_list(found);
 	}
 	else if (bx_json_as_text(found) != NULL)
@@ -173,16 +195,39 @@ find_items(BxPage *page, const BxEndpoint *endpoint, const BxJsonPath *path)
 			"its items are neither an array nor an object", "Say where they are with items_path.");
 }
 
+/* For the usual answer, an array under plain keys.  Returns false for any other. */
+static bool
+parse_plainly(BxPage *page, const BxJsonPath *path, const BxJsonPath *next_path)
+{
+	char *text = path->plain && next_path->plain ? bx_request_text(&page->request) : NULL;
+	BxSlices slices;
+
+	if (text == NULL || !bx_slice_array(text, (int) strlen(text), path->keys, &slices))
+		return false;
+	if (next_path->text != NULL)
+	{
+		char *rest = psprintf("%s[]%s", pnstrdup(text, slices.array.text - text),
+							  slices.array.text + slices.array.length);
+		Jsonb *envelope = bx_slice_parse((BxSlice){rest, (int) strlen(rest)});
+
+		if (envelope == NULL)
+			return false;
+		page->at_next = first_match(next_path, envelope);
+	}
+	take_items(page, &slices);
+	return true;
+}
+
 void
-bx_page_parse(BxPage *page, const BxEndpoint *endpoint, const BxJsonPath *items_path)
+bx_page_parse(BxPage *page, const BxEndpoint *endpoint, const BxJsonPath *items_path,
+			  const BxJsonPath *next_path)
 {
 	const BxAnswer *answer = &page->request.answer;
 
 	if (answer->length == 0 && (answer->status == BX_HTTP_NO_CONTENT || page->request.consumes))
 		return;
-	page->document = bx_request_json(endpoint, &page->request, &page->error);
-	if (page->document != NULL)
-		find_items(page, endpoint, items_path);
+	if (!parse_plainly(page, items_path, next_path))
+		parse_whole(page, endpoint, items_path, next_path);
 	if (page->error != NULL)
 	{
 		page->count = 1;

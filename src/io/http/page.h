@@ -6,6 +6,7 @@
 #define BX_HTTP_PAGE_H
 
 #include "io/http/request.h"
+#include "io/http/slice.h"
 
 /* Where a page is, and enough about those before it to tell that a service is in a loop. */
 typedef struct BxPageMark
@@ -28,9 +29,9 @@ typedef struct BxPage
 	bool stashed; /* it was read back from the step's staged data */
 
 	/* Set when it is parsed. */
-	Jsonb *document; /* NULL for an answer without content */
-	JsonbValue *items;
+	BxSlice *items;
 	int count;
+	Jsonb *at_next;	  /* what is at next_path, or NULL */
 	uint64 digest;	  /* of the items */
 	bool enveloped;	  /* its one item looks like a wrapper around the real ones */
 	ErrorData *error; /* why it is of no use; then it counts as one item */
@@ -38,7 +39,6 @@ typedef struct BxPage
 	/* Set when it is followed. */
 	BxPageMark next;
 	bool last;
-	bool lacks_next; /* next_path is not there at all */
 } BxPage;
 
 typedef struct BxJsonPath
@@ -47,14 +47,14 @@ typedef struct BxJsonPath
 	Datum compiled;
 	bool plural; /* it may have any number of matches */
 	bool lax;	 /* it need not be there */
+	bool plain;	 /* it is no more than a key after a key */
+	List *keys;
 } BxJsonPath;
 
 extern BxJsonPath bx_jsonpath_option(Jsonb *spec, const char *option);
 
-/* The path's first match, or NULL. */
-extern Jsonb *bx_jsonpath_first(const BxJsonPath *path, Jsonb *document);
-
-/* Finds the items in an accepted answer. */
-extern void bx_page_parse(BxPage *page, const BxEndpoint *endpoint, const BxJsonPath *items_path);
+/* Finds the items in an accepted answer, and the way to the next page. */
+extern void bx_page_parse(BxPage *page, const BxEndpoint *endpoint, const BxJsonPath *items_path,
+						  const BxJsonPath *next_path);
 
 #endif

@@ -12,9 +12,15 @@
 
 #include "io/chunk.h"
 #include "io/http/pager.h"
+#include "io/http/utf8.h"
 
 /* How long items are held back in the hope of a full chunk. */
 #define PATIENCE_MS 1000
+
+#define TEND_MS 1
+
+/* The least memory that a page takes. */
+#define MIN_PAGE_BYTES ((Size) ALLOCSET_DEFAULT_INITSIZE)
 
 BxPager *
 bx_pager_create(BxPaging *paging, int part)
@@ -40,6 +46,8 @@ forget(BxPager *pager, int index)
 		pager->items -= page->count;
 		pager->bytes -= page->request.answer.length;
 	}
+	if (page == pager->short_page)
+		pager->short_page = NULL;
 	if (!page->answered)
 		bx_client_cancel(pager->client, &page->request);
 	pager->pages = list_delete_nth_cell(pager->pages, index);
@@ -100,24 +108,70 @@ has_ended(const BxPager *pager)
 	return pager->ready > 0 && ((BxPage *) list_nth(pager->pages, pager->ready - 1))->last;
 }
 
-/* One slow page holds the others up only when as many again have been answered behind it. */
+/* Enough for the next chunk, and to go on past a slow page, but no more than a chunk's bytes. */
+static int
+most_guesses(const BxPager *pager)
+{
+	int concurrency = pager->paging->endpoint->concurrency;
+	int64 wanted = concurrency + pager->limit / Max(pager->stride, 1);
+
+	if (!pager->steady || pager->paging->kind > BX_PAGING_PAGE || concurrency == 1 ||
+		pager->short_page != NULL)
+		return 0;
+	return concurrency +
+		   (int) Min(wanted, (int64) (BX_CHUNK_BYTES / Max(pager->page_bytes, MIN_PAGE_BYTES)));
+}
+
 static void
 ask_for_more(BxPager *pager)
 {
-	const BxPaging *paging = pager->paging;
-	int concurrency = paging->endpoint->concurrency;
-	bool guesses = pager->steady && paging->kind <= BX_PAGING_PAGE && concurrency > 1;
-
 	if (pager->ready == list_length(pager->pages))
 		ask(pager, &((BxPage *) llast(pager->pages))->next, false);
-	while (guesses && bx_client_count(pager->client) < concurrency &&
-		   list_length(pager->pages) - pager->ready < 2 * concurrency)
+	while (bx_client_count(pager->client) < pager->paging->endpoint->concurrency &&
+		   list_length(pager->pages) - pager->ready < most_guesses(pager))
 	{
 		BxPageMark place =
-			bx_paging_step(paging, &((BxPage *) llast(pager->pages))->place, pager->stride);
+			bx_paging_step(pager->paging, &((BxPage *) llast(pager->pages))->place, pager->stride);
 
 		ask(pager, &place, false);
 	}
+}
+
+/* Returns whether a page was answered by then. */
+static bool
+await_page(BxPager *pager, TimestampTz until)
+{
+	BxPage *page;
+
+	ask_for_more(pager);
+	if ((page = (BxPage *) bx_client_wait(pager->client, until)) == NULL)
+		return false;
+	page->answered = true;
+	if (page->request.answer.length < pager->page_bytes / 2 ||
+		bx_request_outcome(&page->request) != BX_OUTCOME_ACCEPTED)
+		pager->short_page = page;
+	return true;
+}
+
+static bool
+works_ahead(const BxPager *pager)
+{
+	const BxEndpoint *endpoint = pager->paging->endpoint;
+
+	return endpoint->concurrency > 1 && !pager->paging->consumes &&
+		   endpoint->scope->mode == BX_MODE_RUN && !has_ended(pager);
+}
+
+/* Under a rate, a request that it left connecting could go out together with the next. */
+void
+bx_pager_tend(BxPager *pager)
+{
+	if (!works_ahead(pager) || pager->paging->endpoint->rate > 0 ||
+		GetCurrentTimestamp() < pager->tend_at)
+		return;
+	while (await_page(pager, 0))
+		;
+	pager->tend_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), TEND_MS);
 }
 
 static void
@@ -126,14 +180,17 @@ parse(BxPager *pager, BxPage *page)
 	BxPaging *paging = pager->paging;
 	const BxEndpoint *endpoint = paging->endpoint;
 	MemoryContext caller = MemoryContextSwitchTo(page->request.context);
+	bool converting;
 
 	if (bx_request_outcome(&page->request) != BX_OUTCOME_ACCEPTED)
-		bx_request_raise(endpoint, bx_request_error(endpoint, &page->request, false), NULL);
-	bx_page_parse(page, endpoint, &paging->items_path);
+		bx_request_raise(endpoint, bx_request_error(endpoint, &page->request, false));
+	converting = bx_utf8_begin();
+	bx_page_parse(page, endpoint, &paging->items_path, &paging->next_path);
+	bx_utf8_end(converting);
 
 	/* A consumed page cannot be asked for again, so it is a bad record that may be skipped. */
 	if (page->error != NULL && !paging->consumes)
-		bx_request_raise(endpoint, page->error, NULL);
+		bx_request_raise(endpoint, page->error);
 	bx_paging_follow(paging, page);
 	if (page->last && paging->consumes)
 		bx_stash_discard(&pager->stash, page);
@@ -158,6 +215,9 @@ advance(BxPager *pager)
 	/* A short page is the last but one, or shows that the service caps the size. */
 	pager->steady = page->count == pager->stride;
 	pager->stride = page->count;
+	pager->page_bytes = page->request.answer.length;
+	if (page == pager->short_page)
+		pager->short_page = NULL;
 	guess = pager->ready < list_length(pager->pages) ? list_nth(pager->pages, pager->ready) : NULL;
 	if (guess != NULL && !page->last && guess->place.at == page->next.at)
 		guess->place = page->next;
@@ -182,30 +242,25 @@ move_to(BxPager *pager, const BxPageMark *place, int skip)
 void
 bx_pager_fetch(BxPager *pager, const BxPageMark *place, int skip, int limit)
 {
-	const BxEndpoint *endpoint = pager->paging->endpoint;
 	TimestampTz patience = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), PATIENCE_MS);
 
+	pager->limit = limit;
 	move_to(pager, place, skip);
 	while (!has_ended(pager))
 	{
 		int64 available = pager->items - skip;
-		BxRequest *answered;
 
 		if (available >= limit || (available > 0 && (pager->bytes >= BX_CHUNK_BYTES ||
 													 GetCurrentTimestamp() >= patience)))
 			break;
 		if (advance(pager))
-			continue;
-		ask_for_more(pager);
-		answered = bx_client_wait(pager->client, available > 0 ? patience : DT_NOEND);
-		if (answered != NULL)
-			((BxPage *) answered)->answered = true;
+			bx_pager_tend(pager);
+		else
+			(void) await_page(pager, available > 0 ? patience : DT_NOEND);
 	}
 
 	/* The service works on the next pages while these are written. */
-	if (!has_ended(pager) && endpoint->concurrency > 1 && !pager->paging->consumes &&
-		endpoint->scope->mode == BX_MODE_RUN && pager->items - skip < 2 * (int64) limit &&
-		pager->bytes < 2 * BX_CHUNK_BYTES)
+	if (works_ahead(pager))
 	{
 		ask_for_more(pager);
 		bx_client_push(pager->client);

@@ -21,7 +21,11 @@ typedef struct BxPager
 	Size bytes;
 	int stride;	 /* the size of the last page */
 	bool steady; /* the next pages are likely to have that size too */
-	bool sound;	 /* no error has cut the last call short */
+	Size page_bytes;
+	BxPage *short_page; /* a guess whose answer suggests that the end is near, or NULL */
+	int limit;
+	TimestampTz tend_at;
+	bool sound; /* no error has cut the last call short */
 } BxPager;
 
 /* It belongs to the scope's memory context. */
@@ -32,5 +36,8 @@ extern BxPager *bx_pager_create(BxPaging *paging, int part);
  * page at "place", or all that there are.  If the service is slow, any will do.
  */
 extern void bx_pager_fetch(BxPager *pager, const BxPageMark *place, int skip, int limit);
+
+/* Keeps the requests for later pages going, without waiting.  Cheap to call often. */
+extern void bx_pager_tend(BxPager *pager);
 
 #endif

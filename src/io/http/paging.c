@@ -8,11 +8,11 @@
 #include "postgres.h"
 
 #include "common/hashfn.h"
-#include "mb/pg_wchar.h"
 
 #include "io/http/link.h"
 #include "io/http/paging.h"
 #include "io/http/url.h"
+#include "io/http/utf8.h"
 #include "job/spec.h"
 #include "util/attempt.h"
 
@@ -31,7 +31,7 @@ refuse_option(const BxPaging *paging, Jsonb *spec, const char *option, bool appl
 	if (!applies && bx_json_has(spec, option))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s does not go with paging => '%s'", option, kinds[paging->kind]),
-				errhint("Leave it out, or choose another paging."), errhidestmt(true));
+				errhint("Leave it out, or choose another paging."));
 }
 
 static void
@@ -47,13 +47,12 @@ check_options(const BxPaging *paging, Jsonb *spec)
 	if (kind == BX_PAGING_CURSOR && paging->next_path.text == NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("paging => 'cursor' needs next_path"),
-				errhint("Give the JSON path of the next cursor, such as $.next."),
-				errhidestmt(true));
+				errhint("Give the JSON path of the next cursor, such as $.next."));
 	if (paging->consumes && kind != BX_PAGING_NONE)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("method => 'DELETE' needs paging => 'none'"),
-				errdetail("Each request takes its page away, so the next one is the same request."),
-				errhidestmt(true));
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("method => 'DELETE' needs paging => 'none'"),
+			errdetail("Each request takes its page away, so the next one is the same request."));
 }
 
 static const char *
@@ -65,8 +64,8 @@ choose_body(const BxEndpoint *endpoint, Jsonb *spec)
 
 	if (body != NULL && !posts)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("body needs method => 'POST'"), errhidestmt(true));
-	return posts ? pg_server_to_any(text, (int) strlen(text), PG_UTF8) : NULL;
+				errmsg("body needs method => 'POST'"));
+	return posts ? bx_utf8(text) : NULL;
 }
 
 BxPaging *
@@ -134,15 +133,15 @@ refuse_page(const BxPaging *paging, const BxPage *page, const char *problem, con
 
 	bx_request_raise(endpoint,
 					 bx_request_bad_answer(endpoint, &page->request,
-										   ERRCODE_EXTERNAL_ROUTINE_EXCEPTION, problem, hint),
-					 NULL);
+										   ERRCODE_EXTERNAL_ROUTINE_EXCEPTION, problem, hint));
 }
 
 static bool
 is_one_message(const BxPage *page)
 {
 	for (int i = 1; i < page->count; i++)
-		if (!bx_json_equal(JsonbValueToJsonb(&page->items[0]), JsonbValueToJsonb(&page->items[i])))
+		if (page->items[i].length != page->items[0].length ||
+			memcmp(page->items[i].text, page->items[0].text, page->items[0].length) != 0)
 			return false;
 	return true;
 }
@@ -191,11 +190,10 @@ check_token_is_new(BxPaging *paging, BxPage *page)
 static char *
 token_at_path(const BxPaging *paging, BxPage *page)
 {
-	Jsonb *found = bx_jsonpath_first(&paging->next_path, page->document);
+	Jsonb *found = page->at_next;
 	JsonbValue value;
 	char *token;
 
-	page->lacks_next = found == NULL;
 	if (found == NULL)
 		return NULL;
 	if (!JsonbExtractScalar(&found->root, &value) || (value.type == jbvBool && value.val.boolean))
@@ -213,7 +211,8 @@ next_token(const BxPaging *paging, BxPage *page)
 
 	if (token == NULL || paging->kind == BX_PAGING_CURSOR)
 		return token;
-	token = bx_endpoint_follow(paging->endpoint, page->request.target, token);
+	token = bx_endpoint_follow(paging->endpoint, page->request.target,
+							   paging->next_path.text ? bx_utf8(token) : token);
 	if (token == NULL)
 		refuse_page(
 			paging, page, "its next link leaves the service",

@@ -10,8 +10,8 @@
 
 #include "miscadmin.h"
 
-#include "io/http/columns.h"
 #include "io/http/pager.h"
+#include "io/http/rows.h"
 #include "util/attempt.h"
 
 typedef struct Cursor
@@ -35,6 +35,7 @@ typedef struct Reading
 {
 	HttpReader *reader;
 	BxChunk *chunk;
+	BxRowMaker *maker;
 	Cursor from;
 	Cursor to;
 	const BxPage *page; /* the last that it came to */
@@ -131,6 +132,16 @@ location_of(int64 number)
 	return psprintf("item " INT64_FORMAT, number);
 }
 
+/* What jsonb cannot hold is kept as its text. */
+static Jsonb *
+content_of(BxSlice slice)
+{
+	char *text = bx_fault_printable(slice.text, slice.length);
+	Jsonb *json = bx_slice_parse((BxSlice){text, (int) strlen(text)});
+
+	return json ? json : bx_json_string(text);
+}
+
 static void
 note_bad(Reading *reading, Jsonb *content, ErrorData *error)
 {
@@ -152,16 +163,15 @@ take_item(Reading *reading, const BxPage *page)
 
 	if (page->error != NULL)
 	{
-		note_bad(reading, bx_json_string(bx_fault_printable(answer->body, (int) answer->length)),
-				 page->error);
+		note_bad(reading, content_of((BxSlice){answer->body, (int) answer->length}), page->error);
 		return true;
 	}
-	switch (bx_http_columns_add_row(reading->reader->columns, page, index, items, &fault))
+	switch (bx_row_make(reading->maker, page, index, &fault))
 	{
 		case BX_ROW_WIDER:
 			return false;
 		case BX_ROW_BAD:
-			note_bad(reading, JsonbValueToJsonb(&page->items[index]),
+			note_bad(reading, content_of(page->items[index]),
 					 bx_error_make(fault.sqlstate, fault.message, NULL, NULL));
 			break;
 		case BX_ROW_ADDED:
@@ -176,7 +186,7 @@ static void
 take_items(void *arg)
 {
 	Reading *reading = arg;
-	const BxPager *pager = reading->reader->pager;
+	BxPager *pager = reading->reader->pager;
 	Cursor *to = &reading->to;
 	Size bytes = 0;
 
@@ -192,6 +202,7 @@ take_items(void *arg)
 				return;
 			bytes += page->request.answer.length / page->count;
 		}
+		bx_pager_tend(pager);
 		to->place = page->next;
 		to->skip = 0;
 		reading->chunk->last = page->last;
@@ -210,9 +221,9 @@ http_read(BxReader *base, Jsonb *position, BxChunk *chunk)
 	reading->from = reading->to = load_cursor(position);
 	reading->numbers = palloc(sizeof(int64) * Min(chunk->limit, reader->pager->items));
 
-	bx_http_columns_begin(reader->columns);
+	reading->maker = bx_row_maker(reader->columns, chunk->items);
 	bx_fault_shelter(take_items, reading);
-	bx_http_columns_end(reader->columns, chunk->items);
+	bx_row_maker_finish(reading->maker);
 	foreach(cell, reading->bad)
 	{
 		const BxReject *reject = lfirst(cell);
@@ -248,7 +259,8 @@ http_settle(BxReader *base, const BxChunk *chunk)
 
 	if (from->count == 0 && to->count > 0)
 		bx_http_columns_report(reader->columns);
-	if (chunk->last && reading->page->lacks_next && reading->page->place.number == 0)
+	if (chunk->last && reading->page->place.number == 0 && reading->page->at_next == NULL &&
+		reader->paging->next_path.text != NULL)
 		bx_scope_event(
 			base->scope, "one_page",
 			psprintf("The first page has nothing at next_path %s, so it was the only one.",

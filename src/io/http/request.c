@@ -20,6 +20,7 @@
 typedef struct Parsing
 {
 	const BxAnswer *answer;
+	char *text;
 	Jsonb *json;
 } Parsing;
 
@@ -205,21 +206,39 @@ bx_request_bad_answer(const BxEndpoint *endpoint, const BxRequest *request, int 
 }
 
 void
-bx_request_raise(const BxEndpoint *endpoint, const ErrorData *error, const char *location)
+bx_request_raise(const BxEndpoint *endpoint, const ErrorData *error)
 {
 	endpoint->scope->gave_up = true;
-	bx_error_report(ERROR, error, location);
+	bx_error_report(ERROR, error, NULL);
+}
+
+static void
+decode_body(void *arg)
+{
+	Parsing *parsing = arg;
+	const BxAnswer *answer = parsing->answer;
+	int skipped = strncmp(answer->body, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
+
+	parsing->text =
+		pg_any_to_server(answer->body + skipped, (int) answer->length - skipped, PG_UTF8);
+}
+
+char *
+bx_request_text(const BxRequest *request)
+{
+	Parsing parsing = {.answer = &request->answer};
+	BxFault fault;
+
+	return bx_fault_catch(decode_body, &parsing, true, &fault) ? parsing.text : NULL;
 }
 
 static void
 parse_body(void *arg)
 {
 	Parsing *parsing = arg;
-	const char *text = parsing->answer->body;
-	int skipped = strncmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
 
-	text = pg_any_to_server(text + skipped, (int) parsing->answer->length - skipped, PG_UTF8);
-	parsing->json = DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(text)));
+	decode_body(parsing);
+	parsing->json = DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(parsing->text)));
 }
 
 Jsonb *

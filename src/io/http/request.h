@@ -99,8 +99,10 @@ extern ErrorData *bx_request_bad_answer(const BxEndpoint *endpoint, const BxRequ
 										int sqlstate, const char *problem, const char *hint);
 
 /* Raises one of these errors, so that the engine does not try again what has been tried enough. */
-extern void bx_request_raise(const BxEndpoint *endpoint, const ErrorData *error,
-							 const char *location);
+extern void bx_request_raise(const BxEndpoint *endpoint, const ErrorData *error);
+
+/* The answer's body in the server's encoding, or NULL if it is not valid text. */
+extern char *bx_request_text(const BxRequest *request);
 
 /* Parses the answer's body.  Returns NULL, with the error, if it is not JSON. */
 extern Jsonb *bx_request_json(const BxEndpoint *endpoint, const BxRequest *request,

@@ -99,7 +99,7 @@ add_answers(BxResponder *responder, BxItems *copies, BxOutbox *outbox)
 	{
 		const BxRequest *request = &((BxOutRow *) list_nth(outbox->rows, row))->carrier->request;
 
-		if (request != parsed)
+		if (row == 0 || request != parsed)
 		{
 			error = NULL;
 			json = request->answer.length > 0

@@ -7,13 +7,13 @@
  */
 #include "postgres.h"
 
-#include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/json.h"
 
 #include "format/fault.h"
 #include "io/http/secret.h"
 #include "io/http/url.h"
+#include "io/http/utf8.h"
 
 #define EXCERPT_BYTES 300
 
@@ -103,7 +103,7 @@ char *
 bx_secret_basic(const char *user, const char *password)
 {
 	char *pair = psprintf("%s:%s", user ? user : "", password ? password : "");
-	Datum bytes = CStringGetTextDatum(pg_server_to_any(pair, (int) strlen(pair), PG_UTF8));
+	Datum bytes = CStringGetTextDatum(bx_utf8(pair));
 	Datum encoded = DirectFunctionCall2(binary_encode, bytes, CStringGetTextDatum("base64"));
 
 	return replace(TextDatumGetCString(encoded), '\n', "");

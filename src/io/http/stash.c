@@ -14,6 +14,7 @@
 
 #include "catalog/sql.h"
 #include "io/http/pack.h"
+#include "io/http/retry.h"
 #include "io/http/stash.h"
 #include "util/attempt.h"
 
@@ -67,7 +68,7 @@ report_loss(const BxStash *stash, const BxPage *page, const char *cause)
 	bx_stash_drop(stash, page->place.number, page->place.number);
 	bx_scope_event(stash->endpoint->scope, "page_lost", error->message);
 	bx_transaction_commit(true);
-	bx_request_raise(stash->endpoint, error, NULL);
+	bx_request_raise(stash->endpoint, error);
 }
 
 bool
@@ -168,7 +169,7 @@ bx_stash_consume(const BxStash *stash, BxClient *client, BxPage *page)
 		if (may_be_lost(&request->answer))
 			report_loss(stash, page, bx_request_error(endpoint, request, false)->message);
 		if (bx_request_outcome(request) != BX_OUTCOME_PASSING ||
-			!bx_client_plan_retry(client, request))
-			bx_request_raise(endpoint, bx_request_error(endpoint, request, false), NULL);
+			!bx_retry_plan(endpoint->scope, request))
+			bx_request_raise(endpoint, bx_request_error(endpoint, request, false));
 	}
 }

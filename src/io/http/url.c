@@ -8,9 +8,8 @@
 
 #include <curl/curl.h>
 
-#include "mb/pg_wchar.h"
-
 #include "io/http/url.h"
+#include "io/http/utf8.h"
 
 static char *
 get_part(CURLU *handle, CURLUPart part, unsigned int flags)
@@ -114,7 +113,7 @@ append_encoded(StringInfo out, const char *text, const char *kept)
 void
 bx_url_append_value(StringInfo out, const char *value)
 {
-	append_encoded(out, pg_server_to_any(value, (int) strlen(value), PG_UTF8), "-._~");
+	append_encoded(out, bx_utf8(value), "-._~");
 }
 
 char *

@@ -19,6 +19,11 @@
 
 /* Each chunk ends with two commits and a wait for its slowest answer, so it should not be short. */
 #define CHUNK_SECONDS 1.0
+#define LEAST_ROUNDS 8
+#define MOST_REQUESTS 5000
+
+/* Many services take no longer array. */
+#define ITEMS_PER_ARRAY 100
 
 typedef struct HttpWriter
 {
@@ -37,6 +42,20 @@ typedef struct HttpWriter
 static const char *const methods[] = {"POST", "PUT", "PATCH", "DELETE", "GET", NULL};
 static const char *const pers[] = {"item", "chunk", NULL};
 
+/* A chunk cannot be quicker than one request, so time alone would shrink it to one item. */
+static void
+size_chunks(HttpWriter *writer)
+{
+	const BxEndpoint *endpoint = writer->endpoint;
+	double least = (endpoint->concurrency - 1) * LEAST_ROUNDS + 1;
+
+	if (endpoint->rate > 0)
+		least = Min(least, endpoint->rate * LEAST_ROUNDS * CHUNK_SECONDS);
+	writer->base.chunk_seconds = CHUNK_SECONDS;
+	writer->base.least_items = writer->outbox.per_chunk ? ITEMS_PER_ARRAY : (int) least;
+	writer->base.most_items = writer->outbox.per_chunk ? ITEMS_PER_ARRAY : MOST_REQUESTS;
+}
+
 static BxWriter *
 http_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 {
@@ -47,8 +66,7 @@ http_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 	writer->endpoint = bx_endpoint_create(scope, spec, methods);
 	if (per_chunk && strcmp(writer->endpoint->method, "GET") == 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("per => 'chunk' needs a body, which a GET does not have"),
-				errhidestmt(true));
+				errmsg("per => 'chunk' needs a body, which a GET does not have"));
 	if (desc != NULL)
 		writer->composer = bx_composer_create(writer->endpoint, desc, per_chunk);
 	if (on_response != NULL)
@@ -58,7 +76,7 @@ http_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 		AllocSetContextCreate(CurrentMemoryContext, "batchx HTTP rows", ALLOCSET_DEFAULT_SIZES);
 	writer->outbox = (BxOutbox){.scope = scope, .per_chunk = per_chunk};
 	writer->base.flushes = writer->base.may_redo = true;
-	writer->base.chunk_seconds = per_chunk ? 0 : CHUNK_SECONDS;
+	size_chunks(writer);
 	scope->effects.nonlocal = true;
 	return &writer->base;
 }
@@ -150,11 +168,45 @@ is_about_item(const BxOutRow *row, const ErrorData *error)
 		   status != BX_HTTP_UNAUTHORIZED && status != BX_HTTP_FORBIDDEN;
 }
 
-/* Raises the errors that the last pass kept, or rejects their items.  Returns whether it did. */
+static void
+raise_at(HttpWriter *writer, const ErrorData *error, const BxChunk *chunk, int item)
+{
+	BxReader *reader = writer->base.scope->reader;
+	ErrorData placed = *error;
+
+	placed.message =
+		psprintf("%s (at %s)", error->message, reader->routine->locate(reader, chunk, item));
+	bx_request_raise(writer->endpoint, &placed);
+}
+
+static ErrorData *
+error_of(const BxOutRow *row)
+{
+	return row->own->error ? row->own->error : row->carrier->error;
+}
+
+static void
+set_errors(const List *rows, const List *errors)
+{
+	ListCell *cell;
+
+	foreach(cell, rows)
+	{
+		BxOutRow *row = lfirst(cell);
+
+		row->carrier->error = NULL;
+		row->own->error = errors ? list_nth(errors, foreach_current_index(cell)) : NULL;
+	}
+}
+
+/*
+ * Raises the errors that an earlier pass kept, or rejects their items, and returns
+ * whether there were any.  One that is raised is over, and the request can be tried
+ * afresh.  A reject must be made again in each pass, until the chunk commits.
+ */
 static bool
 report_errors(HttpWriter *writer, BxChunk *chunk)
 {
-	BxReader *reader = writer->base.scope->reader;
 	List *rows = NIL;
 	List *errors = NIL;
 	ListCell *cell;
@@ -163,25 +215,23 @@ report_errors(HttpWriter *writer, BxChunk *chunk)
 
 	foreach(cell, writer->outbox.rows)
 	{
-		BxOutRow *row = lfirst(cell);
-
-		if (row->own->error == NULL && row->carrier->error == NULL)
+		if (error_of(lfirst(cell)) == NULL)
 			continue;
-		rows = lappend(rows, row);
-		errors = lappend(errors, row->own->error ? row->own->error : row->carrier->error);
-		row->own->error = row->carrier->error = NULL;
+		rows = lappend(rows, lfirst(cell));
+		errors = lappend(errors, error_of(lfirst(cell)));
 	}
+	set_errors(rows, NIL);
 	forboth(cell, rows, error, errors)
 	{
 		BxOutRow *row = lfirst(cell);
 
 		if (!is_about_item(row, lfirst(error)))
-			bx_request_raise(writer->endpoint, lfirst(error),
-							 reader->routine->locate(reader, chunk, row->item));
+			raise_at(writer, lfirst(error), chunk, row->item);
 		if (row->item != last)
 			bx_chunk_reject_item(chunk, row->item, "write", lfirst(error));
 		last = row->item;
 	}
+	set_errors(rows, errors);
 	return rows != NIL;
 }
 

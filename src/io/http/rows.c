@@ -1,0 +1,146 @@
+/*
+ * rows.c
+ *		Turn a service's JSON items into a chunk's rows.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "utils/datum.h"
+
+#include "format/object.h"
+#include "io/http/rows.h"
+
+/* In a row whose value is null: the column's default is to be put there. */
+#define AWAITS_DEFAULT ((Datum) 1)
+
+struct BxRowMaker
+{
+	BxHttpColumns *columns;
+	BxItems *items;
+	BxArena arena;
+	BxConverter whole;
+	BxObjectReader *object;
+	int keys_seen;	 /* of the object reader's extra ones */
+	List *defaulted; /* the numbers of the columns that have a default */
+};
+
+static Node *
+fallback_of(const BxRowMaker *maker, int column)
+{
+	return ((BxHttpColumn *) list_nth(maker->columns->chosen, column))->fallback;
+}
+
+BxRowMaker *
+bx_row_maker(BxHttpColumns *columns, BxItems *items)
+{
+	BxRowMaker *maker = palloc0(sizeof(BxRowMaker));
+
+	maker->columns = columns;
+	maker->items = items;
+	if (columns->whole)
+	{
+		Form_pg_attribute column = TupleDescAttr(items->desc, 0);
+
+		bx_convert_init(&maker->whole, NameStr(column->attname), column->atttypid,
+						column->atttypmod, columns->spelling);
+		return maker;
+	}
+	maker->object = bx_object_reader(items->desc, columns->spelling, &maker->arena);
+
+	/* A default may use up a sequence's value, which a preview must not. */
+	for (int i = 0; i < items->desc->natts && columns->scope->mode == BX_MODE_RUN; i++)
+		if (fallback_of(maker, i) != NULL)
+			maker->defaulted = lappend_int(maker->defaulted, i);
+	return maker;
+}
+
+/* Whether the item just read had a key for a column that the rows lack.  They will get it. */
+static bool
+is_wider(BxRowMaker *maker)
+{
+	BxHttpColumns *columns = maker->columns;
+	List *keys = bx_object_extra_keys(maker->object);
+	bool wider = false;
+
+	for (; maker->keys_seen < list_length(keys); maker->keys_seen++)
+	{
+		int found = bx_name_find(columns->index, list_nth(keys, maker->keys_seen));
+
+		if (found >= 0)
+			wider = columns->offered[found].wanted = true;
+	}
+	return wider;
+}
+
+static BxRowResult
+read_object(BxRowMaker *maker, BxSlice item, Datum *values, bool *nulls, BxFault *fault)
+{
+	bool good = bx_object_read(maker->object, item.text, item.length, values, nulls, fault);
+	ListCell *cell;
+
+	if (is_wider(maker))
+		return BX_ROW_WIDER;
+	if (!good)
+		return BX_ROW_BAD;
+	foreach(cell, maker->defaulted)
+		if (nulls[lfirst_int(cell)])
+			values[lfirst_int(cell)] =
+				bx_object_had(maker->object, lfirst_int(cell)) ? 0 : AWAITS_DEFAULT;
+	return BX_ROW_ADDED;
+}
+
+BxRowResult
+bx_row_make(BxRowMaker *maker, const BxPage *page, int index, BxFault *fault)
+{
+	BxSlice item = page->items[index];
+	int row = bx_items_add(maker->items);
+	Datum *values = bx_items_values(maker->items, row);
+	bool *nulls = bx_items_nulls(maker->items, row);
+	BxRowResult result = BX_ROW_ADDED;
+
+	if (maker->object != NULL)
+		result = read_object(maker, item, values, nulls, fault);
+	else if (!bx_convert(&maker->whole, item.text, item.length, values, nulls, fault))
+		result = BX_ROW_BAD;
+
+	if (result == BX_ROW_WIDER)
+		(void) bx_http_columns_survey(maker->columns, page);
+	if (result != BX_ROW_ADDED)
+		maker->items->count--;
+	return result;
+}
+
+static void
+fill_default(EState *executor, BxItems *items, int column, Node *fallback)
+{
+	Form_pg_attribute attribute = TupleDescAttr(items->desc, column);
+	ExprState *expression = ExecPrepareExpr(copyObject((Expr *) fallback), executor);
+
+	for (int row = 0; row < items->count; row++)
+	{
+		Datum *value = &bx_items_values(items, row)[column];
+		bool *isnull = &bx_items_nulls(items, row)[column];
+
+		if (!*isnull || *value != AWAITS_DEFAULT)
+			continue;
+		*value = ExecEvalExprSwitchContext(expression, GetPerTupleExprContext(executor), isnull);
+		if (!*isnull)
+			*value = datumCopy(*value, attribute->attbyval, attribute->attlen);
+		ResetPerTupleExprContext(executor);
+	}
+}
+
+void
+bx_row_maker_finish(BxRowMaker *maker)
+{
+	EState *executor;
+	ListCell *cell;
+
+	if (maker->defaulted == NIL)
+		return;
+	executor = CreateExecutorState();
+	foreach(cell, maker->defaulted)
+		fill_default(executor, maker->items, lfirst_int(cell),
+					 fallback_of(maker, lfirst_int(cell)));
+	FreeExecutorState(executor);
+}
