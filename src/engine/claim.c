@@ -191,7 +191,7 @@ bx_turn_claim(void)
 										   turn->run->queued_at < bx_pool()->created_at));
 	if (chosen != NULL && turn == NULL)
 	{
-		bx_unlock_unit(chosen->id);
+		bx_unlock_unit();
 		bx_pool_set_state(BX_SLOT_LOOKING);
 		bx_pool_demand(MyDatabaseId, bx_my_slot->role, 0);
 	}
@@ -306,5 +306,5 @@ bx_turn_hand_back(BxTurn *turn)
 	/* What this commit makes due is this worker's to take, and needs no other. */
 	bx_pool_set_state(BX_SLOT_LOOKING);
 	bx_transaction_commit(!queued);
-	bx_unlock_unit(turn->unit->id);
+	bx_unlock_unit();
 }

@@ -56,11 +56,9 @@ bx_lock_try_unit(int64 unit_id)
 }
 
 void
-bx_unlock_unit(int64 unit_id)
+bx_unlock_unit(void)
 {
-	LOCKTAG tag = tag_of(LOCK_UNIT, unit_id);
-
-	LockRelease(&tag, ExclusiveLock, true);
+	LockReleaseSession(USER_LOCKMETHOD);
 }
 
 void

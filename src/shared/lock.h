@@ -12,7 +12,9 @@
 
 /* Owns a unit, until released or until the process ends. */
 extern bool bx_lock_try_unit(int64 unit_id);
-extern void bx_unlock_unit(int64 unit_id);
+
+/* Also releases any advisory lock that the unit's SQL took for the session. */
+extern void bx_unlock_unit(void);
 
 /* For defining or dropping a job. */
 extern void bx_lock_job(const char *job);
