@@ -15,6 +15,7 @@ CREATE FUNCTION chunk(options text) RETURNS text
 
 -- steps and options
 SELECT define($$'{}'::jsonb[]$$);
+SELECT define($$'SELECT 1'$$);
 SELECT define($$ARRAY[task('a'), NULL]$$);
 SELECT define($$ARRAY[task('a'), batch_sequence('s', ARRAY[task('a')])]$$);
 SELECT define($$batch_parallel('p', '{}')$$);

@@ -21,8 +21,7 @@ GRANT SELECT ON src TO regress_owner;
 SET SESSION AUTHORIZATION regress_owner;
 SELECT refusal($$SELECT batch_define('rights_job', task('a'))$$);
 RESET SESSION AUTHORIZATION;
-SELECT format('GRANT EXECUTE ON FUNCTION %s TO regress_owner', oid::regprocedure)
-FROM pg_proc WHERE proname = 'batch_define' ORDER BY 1 \gexec
+GRANT EXECUTE ON FUNCTION batch_define TO regress_owner;
 
 -- a definition is checked with its owner's rights
 SET SESSION AUTHORIZATION regress_owner;

@@ -41,9 +41,10 @@ define_settings(void)
 							"They, and one launcher, count against max_worker_processes.",
 							&bx_max_workers, bx_max_workers, 1, BX_MAX_SLOTS, PGC_SIGHUP, 0, NULL,
 							NULL, NULL);
-	DefineCustomIntVariable("batchx.history", "Sets how long completed and abandoned runs are kept.",
-							"0 keeps them for ever.", &bx_history, bx_history, 0, INT_MAX, PGC_SUSET,
-							GUC_UNIT_S, NULL, NULL, NULL);
+	DefineCustomIntVariable("batchx.history",
+							"Sets how long completed and abandoned runs are kept.",
+							"0 keeps them for ever.", &bx_history, bx_history, 0, INT_MAX,
+							PGC_SUSET, GUC_UNIT_S, NULL, NULL, NULL);
 	DefineCustomIntVariable("batchx.lock_timeout",
 							"Sets how long a chunk or task waits for a lock before it gives way.",
 							NULL, &bx_lock_timeout, bx_lock_timeout, 1, INT_MAX, PGC_USERSET,

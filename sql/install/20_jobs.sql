@@ -37,23 +37,15 @@ CREATE FUNCTION batch_on(step text, status text, goto text DEFAULT NULL, finish 
 COMMENT ON FUNCTION batch_on IS
 	'A route: when the step ends with a matching exit status, go to another or finish the run.';
 
-CREATE FUNCTION batch_define(job text, steps jsonb[], params text DEFAULT NULL,
+-- "steps" is jsonb[] or jsonb.  With two functions, a GRANT would have to spell out both.
+CREATE FUNCTION batch_define(job text, steps anycompatible, params text DEFAULT NULL,
 	routes jsonb[] DEFAULT NULL, once boolean DEFAULT false, exclusive boolean DEFAULT false,
 	on_failure text DEFAULT NULL, settings jsonb DEFAULT NULL, comment text DEFAULT NULL,
 	owner text DEFAULT NULL)
 	RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'bx_batch_define';
-COMMENT ON FUNCTION batch_define IS 'Checks a job, and creates or replaces it.';
+COMMENT ON FUNCTION batch_define IS
+	'Checks a job, and creates or replaces it.  steps is an array of steps, or a lone step.';
 REVOKE ALL ON FUNCTION batch_define FROM PUBLIC;
-
-CREATE FUNCTION batch_define(job text, steps jsonb, params text DEFAULT NULL,
-	routes jsonb[] DEFAULT NULL, once boolean DEFAULT false, exclusive boolean DEFAULT false,
-	on_failure text DEFAULT NULL, settings jsonb DEFAULT NULL, comment text DEFAULT NULL,
-	owner text DEFAULT NULL)
-	RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'bx_batch_define';
-COMMENT ON FUNCTION batch_define(text, jsonb, text, jsonb[], boolean, boolean, text, jsonb, text, text)
-	IS 'Checks a job of one step, and creates or replaces it.';
-REVOKE ALL ON FUNCTION batch_define(text, jsonb, text, jsonb[], boolean, boolean, text, jsonb, text, text)
-	FROM PUBLIC;
 
 CREATE FUNCTION batch_drop(job text, if_exists boolean DEFAULT false)
 	RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'bx_batch_drop';

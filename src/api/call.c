@@ -29,7 +29,8 @@ static void
 require(FunctionCallInfo fcinfo, int argument, const char *name)
 {
 	if (PG_ARGISNULL(argument))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("%s must not be NULL", name));
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("%s must not be NULL", name));
 }
 
 char *
@@ -89,8 +90,8 @@ bx_call_run(FunctionCallInfo fcinfo, bool as_owner)
 
 	/* An id that a driver or psql sends without a type arrives as text. */
 	name = bx_call_text(fcinfo, 0);
-	if (name[0] != '\0' && strlen(name) <= ID_DIGITS && strspn(name, "0123456789") == strlen(name) &&
-		bx_job_find(name) == NULL)
+	if (name[0] != '\0' && strlen(name) <= ID_DIGITS &&
+		strspn(name, "0123456789") == strlen(name) && bx_job_find(name) == NULL)
 		return run_by_id(pg_strtoint64(name), as_owner);
 
 	require_right(bx_job_get(name), as_owner);

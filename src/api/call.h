@@ -27,7 +27,8 @@ extern BxJob *bx_call_job(FunctionCallInfo fcinfo);
  */
 extern int64 bx_call_run(FunctionCallInfo fcinfo, bool as_owner);
 
-/* Starts the job that the first two arguments give, with if_running at this place and if_failed next. */
+/* Starts the job that the first two arguments give, with if_running at this place and if_failed
+ * next. */
 extern int64 bx_call_start(FunctionCallInfo fcinfo, TimestampTz at, int if_running);
 
 extern void bx_call_no_run(int64 run_id);

@@ -63,7 +63,9 @@ bx_batch_set(PG_FUNCTION_ARGS)
 	bx_check_name("context value", name);
 	if (turn->run != NULL)
 		bx_context_set(turn->run->id, name,
-					   PG_ARGISNULL(1) ? NULL : bx_value_text(PG_GETARG_DATUM(1), get_fn_expr_argtype(fcinfo->flinfo, 1)));
+					   PG_ARGISNULL(1) ? NULL
+									   : bx_value_text(PG_GETARG_DATUM(1),
+													   get_fn_expr_argtype(fcinfo->flinfo, 1)));
 	PG_RETURN_VOID();
 }
 
@@ -97,6 +99,7 @@ bx_batch_log(PG_FUNCTION_ARGS)
 	const BxTurn *turn = current_turn("batch_log()");
 
 	if (turn->run != NULL)
-		bx_event_add(turn->run->id, turn->visit ? turn->visit->name : NULL, "log", bx_call_text(fcinfo, 0));
+		bx_event_add(turn->run->id, turn->visit ? turn->visit->name : NULL, "log",
+					 bx_call_text(fcinfo, 0));
 	PG_RETURN_VOID();
 }

@@ -45,10 +45,16 @@ enum
 static Jsonb *
 spec_list(FunctionCallInfo fcinfo, int argument)
 {
+	Oid type = get_fn_expr_argtype(fcinfo->flinfo, argument);
+
 	if (PG_ARGISNULL(argument))
 		return NULL;
-	if (get_fn_expr_argtype(fcinfo->flinfo, argument) == JSONBOID)
+	if (type == JSONBOID)
 		return bx_json_array(list_make1(PG_GETARG_JSONB_P(argument)));
+	if (type != JSONBARRAYOID)
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("steps must be of type jsonb[] or jsonb, not %s", format_type_be(type)),
+				errhint("Make steps with functions such as batch_chunk() and batch_task()."));
 	return bx_json_from_datum(PG_GETARG_DATUM(argument), JSONBARRAYOID);
 }
 
@@ -155,8 +161,9 @@ bx_batch_drop(PG_FUNCTION_ARGS)
 	if ((run_id = bx_run_active_before(name, NULL, PG_INT64_MAX)) != 0)
 		refuse_drop(name, run_id, "is active", "Wait for it, or stop it with batch_stop().");
 	if ((run_id = bx_history_holder(name)) != 0)
-		refuse_drop(name, run_id, "holds the only copy of input that it has consumed",
-					"Finish it with batch_restart(), or give it up with batch_abandon() and force.");
+		refuse_drop(
+			name, run_id, "holds the only copy of input that it has consumed",
+			"Finish it with batch_restart(), or give it up with batch_abandon() and force.");
 	bx_history_drop(name);
 	bx_job_delete(name);
 	PG_RETURN_VOID();
@@ -194,7 +201,8 @@ describe_specs(StringInfo out, const char *label, List *specs)
 		return;
 	appendStringInfo(out, ",%sARRAY[", label);
 	foreach(cell, specs)
-		appendStringInfo(out, "\n    %s%c", bx_spec_describe(lfirst(cell), 4), lnext(specs, cell) ? ',' : ']');
+		appendStringInfo(out, "\n    %s%c", bx_spec_describe(lfirst(cell), 4),
+						 lnext(specs, cell) ? ',' : ']');
 }
 
 static void
@@ -238,11 +246,12 @@ bx_batch_preview(PG_FUNCTION_ARGS)
 
 	bx_job_require_owner(job);
 	if (PG_ARGISNULL(3) || PG_GETARG_INT32(3) < 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("count must be zero or more"));
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("count must be zero or more"));
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	items = bx_preview(job, bx_call_text(fcinfo, 1), bx_call_json(fcinfo, 2), PG_GETARG_INT32(3));
 	foreach(cell, items)
-		tuplestore_putvalues(result->setResult, result->setDesc, &(Datum){PointerGetDatum(lfirst(cell))},
-							 &(bool){false});
+		tuplestore_putvalues(result->setResult, result->setDesc,
+							 &(Datum){PointerGetDatum(lfirst(cell))}, &(bool){false});
 	PG_RETURN_VOID();
 }

@@ -149,8 +149,8 @@ bx_batch_purge(PG_FUNCTION_ARGS)
 	if (job != NULL)
 		bx_job_require_owner(bx_job_get(job));
 	if (!PG_ARGISNULL(0))
-		before = DatumGetTimestampTz(
-			DirectFunctionCall2(timestamptz_mi_interval, TimestampTzGetDatum(now), PG_GETARG_DATUM(0)));
+		before = DatumGetTimestampTz(DirectFunctionCall2(
+			timestamptz_mi_interval, TimestampTzGetDatum(now), PG_GETARG_DATUM(0)));
 	else
 		before = bx_history > 0 ? now - bx_history * USECS_PER_SEC : DT_NOBEGIN;
 	PG_RETURN_INT64(bx_history_purge(before, job, GetUserId(), PG_INT64_MAX));

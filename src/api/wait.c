@@ -74,7 +74,8 @@ report_end(const BxRun *run)
 		report_progress(run->id);
 	else if (run->status == BX_FAILED)
 		ereport(ERROR, errcode(MAKE_SQLSTATE(code[0], code[1], code[2], code[3], code[4])),
-				errmsg("run " INT64_FORMAT " of job \"%s\" failed: %s", run->id, run->job, run->failure.text));
+				errmsg("run " INT64_FORMAT " of job \"%s\" failed: %s", run->id, run->job,
+					   run->failure.text));
 	else
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("run " INT64_FORMAT " of job \"%s\" was %s", run->id, run->job,
@@ -85,7 +86,8 @@ report_end(const BxRun *run)
 static void
 wait_for(int64 run_id, TimestampTz deadline)
 {
-	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "batchx wait", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "batchx wait", ALLOCSET_DEFAULT_SIZES);
 	BxTopic topic = bx_topic(BX_TOPIC_RUN, run_id);
 	TimestampTz began_at = GetCurrentTimestamp();
 	TimestampTz notice_at = TimestampTzPlusMilliseconds(began_at, FIRST_NOTICE_MS);
@@ -115,8 +117,9 @@ wait_for(int64 run_id, TimestampTz deadline)
 		}
 		bx_launch_launcher();
 		SPI_commit();
-		(void) bx_topic_wait(topic, version,
-							 Min(Min(deadline, notice_at), TimestampTzPlusMilliseconds(now, POLL_MS)));
+		(void) bx_topic_wait(
+			topic, version,
+			Min(Min(deadline, notice_at), TimestampTzPlusMilliseconds(now, POLL_MS)));
 	}
 }
 
@@ -140,8 +143,9 @@ bx_batch_wait(PG_FUNCTION_ARGS)
 
 	begin_procedure(fcinfo, "batch_wait");
 	if (!PG_ARGISNULL(1))
-		deadline = DatumGetTimestampTz(DirectFunctionCall2(
-			timestamptz_pl_interval, TimestampTzGetDatum(GetCurrentTimestamp()), PG_GETARG_DATUM(1)));
+		deadline = DatumGetTimestampTz(
+			DirectFunctionCall2(timestamptz_pl_interval, TimestampTzGetDatum(GetCurrentTimestamp()),
+								PG_GETARG_DATUM(1)));
 	wait_for(bx_call_run(fcinfo, false), deadline);
 	SPI_finish();
 	PG_RETURN_VOID();

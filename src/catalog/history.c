@@ -53,16 +53,16 @@ bx_history_purge(TimestampTz before, const char *job, Oid role, int64 limit)
 
 	do
 	{
-		deleted = delete_runs(
-			bx_sql("SELECT array_agg(id) FROM (SELECT id FROM batchx.run r"
-				   " WHERE status IN ('completed', 'abandoned') AND finished_at < $1"
-				   " AND job IN (SELECT name FROM batchx.job"
-				   "  WHERE name = coalesce($2, name) AND pg_has_role($3, owner, 'USAGE'))"
-				   " AND id <> ALL (ARRAY(" HOLDERS "))"
-				   " AND (root_id = id OR (SELECT finished_at IS NOT NULL AND status IN"
-				   "  ('completed', 'abandoned') FROM batchx.run WHERE id = r.root_id) IS NOT FALSE)"
-				   " LIMIT $4 FOR UPDATE SKIP LOCKED) old",
-				   BX_TIME(before), BX_TEXT(job), BX_OID(role), BX_INT(Min(limit - total, BATCH))));
+		deleted = delete_runs(bx_sql(
+			"SELECT array_agg(id) FROM (SELECT id FROM batchx.run r"
+			" WHERE status IN ('completed', 'abandoned') AND finished_at < $1"
+			" AND job IN (SELECT name FROM batchx.job"
+			"  WHERE name = coalesce($2, name) AND pg_has_role($3, owner, 'USAGE'))"
+			" AND id <> ALL (ARRAY(" HOLDERS "))"
+			" AND (root_id = id OR (SELECT finished_at IS NOT NULL AND status IN"
+			"  ('completed', 'abandoned') FROM batchx.run WHERE id = r.root_id) IS NOT FALSE)"
+			" LIMIT $4 FOR UPDATE SKIP LOCKED) old",
+			BX_TIME(before), BX_TEXT(job), BX_OID(role), BX_INT(Min(limit - total, BATCH))));
 		total += deleted;
 	} while (deleted == BATCH && total < limit);
 	return total;

@@ -68,7 +68,8 @@ bx_job_delete(const char *name)
 Jsonb *
 bx_job_body(int64 definition_id)
 {
-	BxRows *rows = bx_sql("SELECT body FROM batchx.definition WHERE id = $1", BX_INT(definition_id));
+	BxRows *rows =
+		bx_sql("SELECT body FROM batchx.definition WHERE id = $1", BX_INT(definition_id));
 
 	return bx_rows_json(rows, 0, 0);
 }
@@ -85,8 +86,9 @@ bool
 bx_job_may_use(const BxJob *job)
 {
 	return has_privs_of_role(GetUserId(), job->owner) ||
-		   bx_sql("SELECT FROM batchx.job_grant WHERE job = $1 AND pg_has_role($2, grantee, 'USAGE')",
-				  BX_TEXT(job->name), BX_OID(GetUserId()))
+		   bx_sql(
+			   "SELECT FROM batchx.job_grant WHERE job = $1 AND pg_has_role($2, grantee, 'USAGE')",
+			   BX_TEXT(job->name), BX_OID(GetUserId()))
 				   ->count > 0;
 }
 

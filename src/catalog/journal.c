@@ -22,8 +22,8 @@ bx_event_add(int64 run_id, const char *step, const char *event, const char *deta
 static void
 add_element(ArrayBuildState **array, BxArg element)
 {
-	*array = accumArrayResult(*array, element.value, element.isnull, element.type,
-							  CurrentMemoryContext);
+	*array =
+		accumArrayResult(*array, element.value, element.isnull, element.type, CurrentMemoryContext);
 }
 
 static BxArg
@@ -54,11 +54,12 @@ bx_rejects_add(int64 run_id, int64 step_id, const char *step, List *rejects)
 		add_element(&states, BX_TEXT(unpack_sql_state(reject->error->sqlerrcode)));
 		add_element(&errors, BX_TEXT(bx_error_text(reject->error)));
 	}
-	bx_sql("INSERT INTO batchx.reject (run_id, step_id, step, phase, location, item, sqlstate, error)"
-		   " SELECT $1, $2, $3, unnest($4), unnest($5), unnest($6), unnest($7), unnest($8)",
-		   BX_INT(run_id), BX_INT(step_id), BX_TEXT(step), array_arg(TEXTARRAYOID, phases),
-		   array_arg(TEXTARRAYOID, locations), array_arg(JSONBARRAYOID, items),
-		   array_arg(TEXTARRAYOID, states), array_arg(TEXTARRAYOID, errors));
+	bx_sql(
+		"INSERT INTO batchx.reject (run_id, step_id, step, phase, location, item, sqlstate, error)"
+		" SELECT $1, $2, $3, unnest($4), unnest($5), unnest($6), unnest($7), unnest($8)",
+		BX_INT(run_id), BX_INT(step_id), BX_TEXT(step), array_arg(TEXTARRAYOID, phases),
+		array_arg(TEXTARRAYOID, locations), array_arg(JSONBARRAYOID, items),
+		array_arg(TEXTARRAYOID, states), array_arg(TEXTARRAYOID, errors));
 }
 
 void

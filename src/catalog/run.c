@@ -54,14 +54,17 @@ bx_run_find(int64 id)
 int64
 bx_run_root(int64 id)
 {
-	return bx_rows_int(bx_sql("SELECT (SELECT root_id FROM batchx.run WHERE id = $1)", BX_INT(id)), 0, 0);
+	return bx_rows_int(bx_sql("SELECT (SELECT root_id FROM batchx.run WHERE id = $1)", BX_INT(id)),
+					   0, 0);
 }
 
 int64
 bx_run_latest(const char *job)
 {
 	return bx_rows_int(bx_sql("SELECT (SELECT id FROM batchx.run WHERE job >= $1 AND job <= $1"
-" ORDER BY job DESC, id DESC LIMIT 1)", BX_TEXT(job)), 0, 0);
+							  " ORDER BY job DESC, id DESC LIMIT 1)",
+							  BX_TEXT(job)),
+					   0, 0);
 }
 
 static void
@@ -97,18 +100,19 @@ bx_run_insert(BxRun *run)
 void
 bx_run_save(const BxRun *run)
 {
-	bx_sql("UPDATE batchx.run SET definition_id = $2, owner = $3, params = $4, status = $5,"
-		   " attempt = $6, home = CASE WHEN $7 THEN home ELSE (SELECT home FROM batchx.here) END,"
-		   " entry_step_id = nullif($8, 0), tuning = $9, start_at = $10, steps = $11,"
-		   " sqlstate = $12, error = $13,"
-		   " started_at = coalesce(started_at, CASE WHEN $5 = 'running' THEN clock_timestamp() END),"
-		   " finished_at = CASE WHEN NOT $14 THEN coalesce(finished_at, clock_timestamp()) END"
-		   " WHERE id = $1",
-		   BX_INT(run->id), BX_INT(run->definition_id), BX_OID(run->owner), BX_JSON(run->params),
-		   BX_TEXT(bx_status_names[run->status]), BX_INT(run->attempt), BX_BOOL(run->copied),
-		   BX_INT(run->entry_step_id), BX_JSON(run->tuning), BX_TIME(run->start_at),
-		   BX_INT(run->steps), BX_TEXT(run->failure.sqlstate), BX_TEXT(run->failure.text),
-		   BX_BOOL(bx_is_active(run->status)));
+	bx_sql(
+		"UPDATE batchx.run SET definition_id = $2, owner = $3, params = $4, status = $5,"
+		" attempt = $6, home = CASE WHEN $7 THEN home ELSE (SELECT home FROM batchx.here) END,"
+		" entry_step_id = nullif($8, 0), tuning = $9, start_at = $10, steps = $11,"
+		" sqlstate = $12, error = $13,"
+		" started_at = coalesce(started_at, CASE WHEN $5 = 'running' THEN clock_timestamp() END),"
+		" finished_at = CASE WHEN NOT $14 THEN coalesce(finished_at, clock_timestamp()) END"
+		" WHERE id = $1",
+		BX_INT(run->id), BX_INT(run->definition_id), BX_OID(run->owner), BX_JSON(run->params),
+		BX_TEXT(bx_status_names[run->status]), BX_INT(run->attempt), BX_BOOL(run->copied),
+		BX_INT(run->entry_step_id), BX_JSON(run->tuning), BX_TIME(run->start_at),
+		BX_INT(run->steps), BX_TEXT(run->failure.sqlstate), BX_TEXT(run->failure.text),
+		BX_BOOL(bx_is_active(run->status)));
 }
 
 void
@@ -155,22 +159,24 @@ bx_run_active_before(const char *job, Jsonb *params, int64 id)
 bool
 bx_run_holds_input(int64 id)
 {
-	return bx_sql("WITH RECURSIVE s AS (SELECT id, child_run_id FROM batchx.step WHERE run_id = $1"
-				  "  UNION ALL SELECT c.id, c.child_run_id"
-				  "  FROM s JOIN batchx.step c ON c.run_id = s.child_run_id)"
-				  " SELECT FROM s JOIN batchx.staged d ON d.step_id = s.id WHERE d.precious LIMIT 1",
-				  BX_INT(id))
+	return bx_sql(
+			   "WITH RECURSIVE s AS (SELECT id, child_run_id FROM batchx.step WHERE run_id = $1"
+			   "  UNION ALL SELECT c.id, c.child_run_id"
+			   "  FROM s JOIN batchx.step c ON c.run_id = s.child_run_id)"
+			   " SELECT FROM s JOIN batchx.staged d ON d.step_id = s.id WHERE d.precious LIMIT 1",
+			   BX_INT(id))
 			   ->count > 0;
 }
 
 char *
 bx_run_progress(int64 id)
 {
-	BxRows *rows = bx_sql("SELECT format('%s %s%s: %s read, %s written, %s skipped%s', progress, status,"
-						  " CASE WHEN status <> 'completed' THEN ' at step \"' || step || '\"' END,"
-						  " read, written, skipped, '; waiting for ' || waiting)"
-						  " FROM batchx.runs WHERE run_id = $1",
-						  BX_INT(id));
+	BxRows *rows =
+		bx_sql("SELECT format('%s %s%s: %s read, %s written, %s skipped%s', progress, status,"
+			   " CASE WHEN status <> 'completed' THEN ' at step \"' || step || '\"' END,"
+			   " read, written, skipped, '; waiting for ' || waiting)"
+			   " FROM batchx.runs WHERE run_id = $1",
+			   BX_INT(id));
 
 	return rows->count > 0 ? bx_rows_text(rows, 0, 0) : "gone";
 }

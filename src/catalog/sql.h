@@ -75,8 +75,10 @@ extern int64 bx_rows_int(const BxRows *rows, int row, int column);
 #define bx_rows_int32(rows, row, column) DatumGetInt32(bx_rows_datum(rows, row, column))
 #define bx_rows_oid(rows, row, column) DatumGetObjectId(bx_rows_datum(rows, row, column))
 #define bx_rows_bool(rows, row, column) DatumGetBool(bx_rows_datum(rows, row, column))
-#define bx_rows_json(rows, row, column) ((Jsonb *) DatumGetPointer(bx_rows_datum(rows, row, column)))
-#define bx_rows_bytes(rows, row, column) ((bytea *) DatumGetPointer(bx_rows_datum(rows, row, column)))
+#define bx_rows_json(rows, row, column)                                                            \
+	((Jsonb *) DatumGetPointer(bx_rows_datum(rows, row, column)))
+#define bx_rows_bytes(rows, row, column)                                                           \
+	((bytea *) DatumGetPointer(bx_rows_datum(rows, row, column)))
 
 /* Whether this database has the extension.  Raises an error if it has another version. */
 extern bool bx_extension_present(void);

@@ -125,7 +125,8 @@ bx_staged_delete_many(const BxShelf *shelf, const int64 *seqs, int count)
 bool
 bx_staged_exists(int64 step_id)
 {
-	return bx_sql("SELECT FROM batchx.staged WHERE step_id = $1 LIMIT 1", BX_INT(step_id))->count > 0;
+	return bx_sql("SELECT FROM batchx.staged WHERE step_id = $1 LIMIT 1", BX_INT(step_id))->count >
+		   0;
 }
 
 bool

@@ -33,7 +33,7 @@
 
 /* Units of runs that were started elsewhere are nobody's work until a restart. */
 #define CANDIDATES                                                                                 \
-	" u.id, u.run_id, u.owner::oid, u.status = 'running', u.epoch, u.due_at"                      \
+	" u.id, u.run_id, u.owner::oid, u.status = 'running', u.epoch, u.due_at"                       \
 	" FROM batchx.unit u, LATERAL (SELECT * FROM batchx.run WHERE id = u.run_id OFFSET 0) r"       \
 	" WHERE u.status IN ('queued', 'running') AND r.home = (SELECT home FROM batchx.here)"
 
@@ -128,7 +128,8 @@ bx_unit_save(const BxUnit *unit)
 void
 bx_unit_checkpoint(const BxUnit *unit)
 {
-	if (bx_sql(SET_CHECKPOINT " WHERE id = $1 AND epoch = $2", CHECKPOINT_ARGS(unit))->processed != 1)
+	if (bx_sql(SET_CHECKPOINT " WHERE id = $1 AND epoch = $2", CHECKPOINT_ARGS(unit))->processed !=
+		1)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("this worker no longer owns its part of run " INT64_FORMAT, unit->run_id));
 }
@@ -142,8 +143,9 @@ bx_unit_delete(int64 id)
 void
 bx_unit_set_exit_status(int64 id, const char *exit_status)
 {
-	bx_sql("UPDATE batchx.unit SET exit_status = $2 WHERE id = $1 AND exit_status IS DISTINCT FROM $2",
-		   BX_INT(id), BX_TEXT(exit_status));
+	bx_sql(
+		"UPDATE batchx.unit SET exit_status = $2 WHERE id = $1 AND exit_status IS DISTINCT FROM $2",
+		BX_INT(id), BX_TEXT(exit_status));
 }
 
 int64
@@ -181,9 +183,9 @@ read_candidates(const BxRows *rows)
 	{
 		BxCandidate *candidate = palloc(sizeof(BxCandidate));
 
-		*candidate =
-			(BxCandidate){bx_rows_int(rows, i, 0),	bx_rows_int(rows, i, 1), bx_rows_oid(rows, i, 2),
-						  bx_rows_bool(rows, i, 3), bx_rows_int(rows, i, 4), bx_rows_int(rows, i, 5)};
+		*candidate = (BxCandidate){bx_rows_int(rows, i, 0), bx_rows_int(rows, i, 1),
+								   bx_rows_oid(rows, i, 2), bx_rows_bool(rows, i, 3),
+								   bx_rows_int(rows, i, 4), bx_rows_int(rows, i, 5)};
 		candidates = lappend(candidates, candidate);
 	}
 	return candidates;

@@ -59,9 +59,9 @@ bx_visit_find(int64 id)
 BxVisit *
 bx_visit_child(int64 parent_id, const char *name)
 {
-	return read_visit(
-		bx_sql(SELECT_VISITS " WHERE parent_id = $1 AND name = $2", BX_INT(parent_id), BX_TEXT(name)),
-		0);
+	return read_visit(bx_sql(SELECT_VISITS " WHERE parent_id = $1 AND name = $2", BX_INT(parent_id),
+							 BX_TEXT(name)),
+					  0);
 }
 
 BxVisit *
@@ -82,23 +82,24 @@ bx_visits_of_run(int64 run_id)
 List *
 bx_visits_active(int64 run_id)
 {
-	return read_visits(
-		bx_sql(SELECT_VISITS " WHERE run_id = $1 AND status IN ('queued', 'running') ORDER BY seq",
-			   BX_INT(run_id)));
+	return read_visits(bx_sql(SELECT_VISITS
+							  " WHERE run_id = $1 AND status IN ('queued', 'running') ORDER BY seq",
+							  BX_INT(run_id)));
 }
 
 List *
 bx_visits_unfinished(int64 run_id)
 {
-	return read_visits(
-		bx_sql(SELECT_VISITS " WHERE run_id = $1 AND status IN ('failed', 'stopped') ORDER BY seq",
-			   BX_INT(run_id)));
+	return read_visits(bx_sql(SELECT_VISITS
+							  " WHERE run_id = $1 AND status IN ('failed', 'stopped') ORDER BY seq",
+							  BX_INT(run_id)));
 }
 
 List *
 bx_visit_children(int64 parent_id)
 {
-	return read_visits(bx_sql(SELECT_VISITS " WHERE parent_id = $1 ORDER BY seq", BX_INT(parent_id)));
+	return read_visits(
+		bx_sql(SELECT_VISITS " WHERE parent_id = $1 ORDER BY seq", BX_INT(parent_id)));
 }
 
 BxVisit *

@@ -245,7 +245,8 @@ bx_check_job(const BxJob *job)
 	{
 		const BxStep *step = lfirst(cell);
 
-		report_step(&check, step, comes_after_task(&check, step), psprintf("step \"%s\"", step->name));
+		report_step(&check, step, comes_after_task(&check, step),
+					psprintf("step \"%s\"", step->name));
 	}
 	if (check.definition->on_failure != NULL)
 		report_step(&check, bx_definition_on_failure(check.definition), false, "on_failure");

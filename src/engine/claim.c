@@ -100,8 +100,7 @@ mark_running(BxTurn *turn)
 	if (turn->visit == NULL)
 		return;
 
-	turn->first = turn->run->status == BX_QUEUED;
-	if (turn->first)
+	if (turn->run->status == BX_QUEUED)
 		bx_run_set_status(turn->run, BX_RUNNING, "started", NULL);
 	if (bx_visit_begin(turn->visit))
 		bx_event_add(unit->run_id, turn->visit->name, "started", NULL);
@@ -203,9 +202,10 @@ fail_unit(BxFlow *flow, BxUnit *unit, const ErrorData *error)
 {
 	BxVisit *visit = unit->step_id ? bx_visit_find(unit->step_id) : NULL;
 
-	ereport(LOG, errmsg("batchx run " INT64_FORMAT " of job \"%s\" failed in %s: %s", unit->run_id,
-						flow->run->job,
-						visit ? psprintf("step \"%s\"", visit->name) : "on_failure", error->message),
+	ereport(LOG,
+			errmsg("batchx run " INT64_FORMAT " of job \"%s\" failed in %s: %s", unit->run_id,
+				   flow->run->job, visit ? psprintf("step \"%s\"", visit->name) : "on_failure",
+				   error->message),
 			errhidestmt(true));
 	if (visit == NULL)
 	{

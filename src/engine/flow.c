@@ -223,10 +223,11 @@ end_run(BxFlow *flow, BxStatus status, const char *detail)
 		bx_flow_review(bx_flow_open(parent->run_id), parent);
 }
 
-/* The error is that of the step that failed last, if any did; "why" says the rest. */
+/* The error is that of the step that failed last, if any did, and says how that ended the run. */
 static void
-fail_run(BxFlow *flow, const BxVisit *last, const char *why)
+fail_run(BxFlow *flow, const BxVisit *last, bool unrouted)
 {
+	const char *why = unrouted ? "and no route matches that" : "which fails the run";
 	List *visits = bx_visits_unfinished(flow->run->id);
 	BxFailure failure = {0};
 	ListCell *cell;
@@ -241,7 +242,7 @@ fail_run(BxFlow *flow, const BxVisit *last, const char *why)
 	if (failure.sqlstate == NULL)
 		failure = (BxFailure){"55000", psprintf("step \"%s\" ended with exit status \"%s\", %s",
 												last->name, last->exit_status, why)};
-	else if (flow->definition->routes != NIL)
+	else if (last->status != BX_FAILED || unrouted)
 		failure.text = psprintf("%s\nStep \"%s\" ended with exit status \"%s\", %s.", failure.text,
 								last->name, last->exit_status, why);
 	flow->run->failure = failure;
@@ -260,10 +261,8 @@ follow_route(BxFlow *flow, const BxStep *step, BxVisit *visit)
 		return NULL;
 	}
 	route = bx_route_find(flow->definition, step, visit->exit_status);
-	if (route == NULL)
-		fail_run(flow, visit, "and no route matches that");
-	else if (route->finish == BX_FINISH_FAILED)
-		fail_run(flow, visit, "which fails the run");
+	if (route == NULL || route->finish == BX_FINISH_FAILED)
+		fail_run(flow, visit, route == NULL);
 	else if (route->finish == BX_FINISH_STOPPED && !visit->gated)
 	{
 		visit->gated = true;

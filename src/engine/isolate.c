@@ -77,7 +77,8 @@ raise_past_limit(const BxTolerance *tolerance, const BxReject *reject)
 static bool
 is_within_limit(const BxTolerance *tolerance, int64 rejects)
 {
-	return tolerance->pipeline->reader->takes_back || rejects <= tolerance->limit - tolerance->skipped;
+	return tolerance->pipeline->reader->takes_back ||
+		   rejects <= tolerance->limit - tolerance->skipped;
 }
 
 bool
@@ -109,8 +110,8 @@ bx_isolate_check_limit(const BxChunk *chunk)
 	const BxTolerance *tolerance = chunk->admit_arg;
 
 	if (!is_within_limit(tolerance, list_length(chunk->rejects)))
-		raise_past_limit(tolerance,
-						 list_nth(chunk->rejects, (int) Max(tolerance->limit - tolerance->skipped, 0)));
+		raise_past_limit(tolerance, list_nth(chunk->rejects,
+											 (int) Max(tolerance->limit - tolerance->skipped, 0)));
 }
 
 static int
@@ -159,7 +160,8 @@ write_range(void *arg)
 		check_constraints();
 
 	attempt->tally.written = stored;
-	attempt->tally.filtered += rows->count - stored - (list_length(attempt->chunk->rejects) - rejects);
+	attempt->tally.filtered +=
+		rows->count - stored - (list_length(attempt->chunk->rejects) - rejects);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -256,7 +258,8 @@ write_items(Attempt *attempt, const BxItems *items, BxTally *total)
 		}
 
 		suspect = end - next == 1 ? next : row_of(items, next, end, attempt->suspect);
-		if (!attempt->tolerance->pipeline->scope->skipping || !is_items_fault(attempt->tolerance, error))
+		if (!attempt->tolerance->pipeline->scope->skipping ||
+			!is_items_fault(attempt->tolerance, error))
 			raise_from_range(attempt, error, suspect >= 0 ? bx_items_origin(items, suspect) : -1);
 		bad_end = end;
 		if (end - next > 1)
@@ -264,7 +267,8 @@ write_items(Attempt *attempt, const BxItems *items, BxTally *total)
 		else
 		{
 			/* Expect the next bad item about as far off as this one was. */
-			bx_chunk_reject_item(attempt->chunk, bx_items_origin(items, next), attempt->phase, error);
+			bx_chunk_reject_item(attempt->chunk, bx_items_origin(items, next), attempt->phase,
+								 error);
 			width = Max(next - after_reject, 1);
 			after_reject = ++next;
 		}

@@ -120,7 +120,8 @@ reason_to_pause(BxPacing *pacing, const BxTurn *turn)
 
 	if (pacing->pause_when != NULL && condition_holds(pacing, turn))
 		return "pause_when to be false";
-	if (turn->step->max_lag > 0 && TimestampDifferenceExceeds(pacing->lag_checked_at, now, LAG_CHECK_MS))
+	if (turn->step->max_lag > 0 &&
+		TimestampDifferenceExceeds(pacing->lag_checked_at, now, LAG_CHECK_MS))
 	{
 		if (standby_lag() > turn->step->max_lag)
 			return "a standby's lag to fall below max_lag";
@@ -171,7 +172,8 @@ bx_pacing_admit(BxPacing *pacing, BxTurn *turn)
 
 	if (pause != NULL)
 	{
-		turn->wait = (BxWait){pause, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), PAUSE_POLL_MS)};
+		turn->wait =
+			(BxWait){pause, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), PAUSE_POLL_MS)};
 		return 0;
 	}
 	if (turn->unit->chunk_size == 0)

@@ -10,9 +10,9 @@
 
 typedef struct BxPacing
 {
-	int fixed_size; /* or 0 */
-	double rate;	/* or 0 */
-	double seconds; /* that an adaptive chunk should take */
+	int fixed_size;	 /* or 0 */
+	double rate;	 /* or 0 */
+	double seconds;	 /* that an adaptive chunk should take */
 	int least_items; /* as in BxWriter */
 	int most_items;
 	BxQuery *pause_when;

@@ -111,7 +111,8 @@ open_partition(BxTurn *turn)
 		split_step(turn, &next);
 	else
 		bx_pipeline_open(work->pipeline, turn->visit->source,
-						 next.phase == BX_PHASE_WORK ? bx_json_copy(next.position, work->context) : NULL);
+						 next.phase == BX_PHASE_WORK ? bx_json_copy(next.position, work->context)
+													 : NULL);
 	bx_pacing_init(&work->pacing, turn, scope);
 	if (work->pipeline->writer != NULL)
 		bx_pacing_suit(&work->pacing, work->pipeline->writer);
@@ -184,7 +185,8 @@ store_rejects(BxTurn *turn, const BxChunk *chunk)
 
 	/* The lock lasts until commit, so partitions cannot pass the limit together. */
 	bx_lock_step(turn->visit->id);
-	turn->work->tolerance.skipped = turn->unit->counts.skipped + bx_unit_siblings_skipped(turn->unit);
+	turn->work->tolerance.skipped =
+		turn->unit->counts.skipped + bx_unit_siblings_skipped(turn->unit);
 	bx_isolate_check_limit(chunk);
 }
 

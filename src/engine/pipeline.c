@@ -52,7 +52,8 @@ bx_pipeline_create(BxScope *scope, const BxStep *step)
 		scope->needed = bx_query_item_names(scope->processor);
 	}
 	pipeline->scope = scope;
-	pipeline->reader = scope->reader = bx_reader_create(scope, bx_json_member(step->spec, "reader"));
+	pipeline->reader = scope->reader =
+		bx_reader_create(scope, bx_json_member(step->spec, "reader"));
 	pipeline->reader_parts = scope->parts;
 	scope->skipping |= pipeline->reader->takes_back;
 	MemoryContextSwitchTo(caller);
@@ -89,8 +90,8 @@ note_effects(BxPipeline *pipeline)
 	bool deletes = overlap(scope->effects.deletes, sources);
 
 	scope->consumes_source = deletes || pipeline->reader->consumes;
-	pipeline->changes_source =
-		deletes || (sources != NIL && scope->effects.opaque) || overlap(scope->effects.updates, sources);
+	pipeline->changes_source = deletes || (sources != NIL && scope->effects.opaque) ||
+							   overlap(scope->effects.updates, sources);
 }
 
 void

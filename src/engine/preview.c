@@ -49,13 +49,15 @@ read_partition(Preview *preview, BxTolerance *tolerance, Jsonb *position)
 {
 	BxPipeline *pipeline = tolerance->pipeline;
 	BxReader *reader = pipeline->reader;
-	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "batchx chunk", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "batchx chunk", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	int limit = Min(preview->count, LARGEST_CHUNK);
 
 	while (list_length(preview->items) < preview->count)
 	{
-		BxChunk chunk = {.context = context, .limit = limit, .admit = bx_isolate_admit, .admit_arg = tolerance};
+		BxChunk chunk = {
+			.context = context, .limit = limit, .admit = bx_isolate_admit, .admit_arg = tolerance};
 
 		CHECK_FOR_INTERRUPTS();
 		MemoryContextReset(context);
@@ -79,14 +81,18 @@ read_step(void *arg)
 	Preview *preview = arg;
 	BxTurn *turn = &preview->turn;
 	Jsonb *values = bx_params_resolve(turn->definition->params, preview->params);
-	BxTolerance tolerance = {.codes = bx_skip_parse(bx_json_text(turn->step->spec, "skip_on", NULL)),
+	BxTolerance tolerance = {.codes =
+								 bx_skip_parse(bx_json_text(turn->step->spec, "skip_on", NULL)),
 							 .limit = turn->step->skip_limit};
 	BxSplit split = {0};
 
 	turn->params = bx_params_bind(turn->definition->params, values);
-	for (int i = 0; i == 0 || (i < list_length(split.partitions) && list_length(preview->items) < preview->count); i++)
+	for (int i = 0; i == 0 || (i < list_length(split.partitions) &&
+							   list_length(preview->items) < preview->count);
+		 i++)
 	{
-		BxScope *scope = bx_pipeline_scope(BX_MODE_PREVIEW, preview->job->name, turn->step, turn->params);
+		BxScope *scope =
+			bx_pipeline_scope(BX_MODE_PREVIEW, preview->job->name, turn->step, turn->params);
 		BxPartition *partition;
 
 		scope->param_values = values;
@@ -105,7 +111,8 @@ read_step(void *arg)
 static const BxStep *
 find_step(const BxDefinition *definition, const char *name)
 {
-	List *steps = name ? list_make1(bx_definition_require_step(definition, name)) : definition->all_steps;
+	List *steps =
+		name ? list_make1(bx_definition_require_step(definition, name)) : definition->all_steps;
 	ListCell *cell;
 
 	foreach(cell, steps)
@@ -114,7 +121,8 @@ find_step(const BxDefinition *definition, const char *name)
 			return lfirst(cell);
 	}
 	ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-			name ? errmsg("step \"%s\" is not a chunk step", name) : errmsg("the job has no chunk step"),
+			name ? errmsg("step \"%s\" is not a chunk step", name)
+				 : errmsg("the job has no chunk step"),
 			errhint("Only a chunk step has items to preview."));
 }
 
@@ -123,7 +131,8 @@ bx_preview(const BxJob *job, const char *step, Jsonb *params, int count)
 {
 	Preview preview = {.job = job, .params = params, .count = count};
 	BxTurn *outer = bx_current_turn;
-	MemoryContext pipelines = AllocSetContextCreate(CurrentMemoryContext, "batchx preview", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext pipelines =
+		AllocSetContextCreate(CurrentMemoryContext, "batchx preview", ALLOCSET_DEFAULT_SIZES);
 	BxCaller caller;
 	ErrorData *error;
 

@@ -103,7 +103,8 @@ is_half_done(const BxVisit *visit)
 	return bx_visit_kind(visit) != BX_STEP_TASK && bx_visit_has_progress(visit);
 }
 
-/* Whether the run stopped at a route that names no step to go on at, for want of a better answer. */
+/* Whether the run stopped at a route that names no step to go on at, for want of a better answer.
+ */
 static bool
 asks_again(const BxResume *resume, const BxVisit *visit)
 {
@@ -269,7 +270,8 @@ prepare_leaf(const BxResume *resume, BxVisit *visit)
 		else if (bx_is_resumable(child->run->status))
 			make_ready(child, NULL, resume->force);
 	}
-	else if (ran_to_its_end(visit) || !(bx_visit_has_progress(visit) || bx_staged_exists(visit->id)))
+	else if (ran_to_its_end(visit) ||
+			 !(bx_visit_has_progress(visit) || bx_staged_exists(visit->id)))
 		discard(resume, visit, true);
 	else if (bx_visit_kind(visit) == BX_STEP_CHUNK)
 		bx_resume_chunk_step(resume, visit);
@@ -379,8 +381,9 @@ open_for_restart(int64 run_id)
 	if (run != NULL)
 	{
 		bx_lock_job_shared(run->job);
-		bx_lock_start(run->job,
-					  bx_json_bool(bx_job_get(run->job)->body, "exclusive", false) ? NULL : run->params);
+		bx_lock_start(run->job, bx_json_bool(bx_job_get(run->job)->body, "exclusive", false)
+									? NULL
+									: run->params);
 		flow = bx_control_open(run_id);
 	}
 	if (flow == NULL)
@@ -398,10 +401,11 @@ launch(BxFlow *flow)
 		bx_run_active_before(run->job, definition->exclusive ? NULL : run->params, PG_INT64_MAX);
 
 	if (rival != 0)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
-				errmsg("cannot restart run " INT64_FORMAT, run->id),
-				errdetail("Job \"%s\" is already running, as run " INT64_FORMAT ".", run->job, rival),
-				errhint("Wait for that run, or stop it."));
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+			errmsg("cannot restart run " INT64_FORMAT, run->id),
+			errdetail("Job \"%s\" is already running, as run " INT64_FORMAT ".", run->job, rival),
+			errhint("Wait for that run, or stop it."));
 	if (definition->once)
 		bx_refuse_second_completion(run->job, run->params);
 	run->attempt++;

@@ -176,7 +176,8 @@ run_statement(RawStmt *statement, const char *sql, const BxQueryEnv *env, bool a
 	if (IsA(node, IndexStmt) && ((IndexStmt *) node)->idxname != NULL)
 		check_index_valid((IndexStmt *) node);
 	if (list_length(plans) == 1 && !linitial_node(PlannedStmt, plans)->hasModifyingCTE &&
-		(IsA(node, InsertStmt) || IsA(node, UpdateStmt) || IsA(node, DeleteStmt) || IsA(node, MergeStmt)))
+		(IsA(node, InsertStmt) || IsA(node, UpdateStmt) || IsA(node, DeleteStmt) ||
+		 IsA(node, MergeStmt)))
 		return (int64) completion.nprocessed;
 	return -1;
 }

@@ -128,7 +128,7 @@ check_may_go_on(const BxTurn *turn)
 				errmsg("it was interrupted %d times in a row without progress", MAX_INTERRUPTIONS),
 				errdetail("Each time its worker was killed, or the server crashed or restarted."),
 				errhint("Look for the cause in the server's log, and then call batch_restart()."));
-	if (turn->first && turn->definition->once)
+	if (turn->visit != NULL && turn->definition->once)
 		bx_refuse_second_completion(turn->run->job, turn->run->params);
 	if (turn->after_gap && turn->unit->phase >= BX_PHASE_WORK && turn->visit != NULL)
 		lost = bx_resume_lost_work(bx_units_of_step(turn->visit->id), false);
@@ -167,7 +167,8 @@ sit_out(BxTurn *turn)
 	TimestampTz leave_at = TimestampTzPlusMilliseconds(turn->progressed_at, BX_LINGER_MS);
 	TimestampTz now = GetCurrentTimestamp();
 
-	if (wait->topic == BX_NO_TOPIC && wait->until > TimestampTzPlusMilliseconds(now, LONGEST_SLEEP_MS))
+	if (wait->topic == BX_NO_TOPIC &&
+		wait->until > TimestampTzPlusMilliseconds(now, LONGEST_SLEEP_MS))
 		return false;
 	bx_pool_set_waiting(wait->reason);
 	for (; now < wait->until; now = GetCurrentTimestamp())
@@ -279,7 +280,8 @@ reset_session(void)
 void
 bx_turn_work(BxTurn *turn, TimestampTz progressed_at)
 {
-	MemoryContext round = AllocSetContextCreate(turn->context, "batchx round", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext round =
+		AllocSetContextCreate(turn->context, "batchx round", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(round);
 	ErrorData *error;
 

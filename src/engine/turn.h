@@ -29,7 +29,6 @@ typedef struct BxTurn
 	BxVisit *visit;		/* NULL for on_failure */
 	const BxStep *step; /* which gets a made-up task here */
 	BxItems *params;
-	bool first;		/* the run was queued until this claim */
 	bool after_gap; /* a crash may have come since the unit's last turn */
 	TimestampTz began_at;
 	TimestampTz progressed_at;

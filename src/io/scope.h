@@ -38,7 +38,7 @@ typedef struct BxScope
 	int workers;
 	int max_attempts;
 	int interruptions; /* crashes in a row that this partition met without progress */
-	bool skipping; /* bad items may be set aside */
+	bool skipping;	   /* bad items may be set aside */
 
 	/* Set before the reader is made. */
 	bool closed_names; /* no earlier step can have set a context value */

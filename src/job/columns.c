@@ -12,6 +12,7 @@
 #include "parser/parser.h"
 
 #include "job/columns.h"
+#include "util/attempt.h"
 
 static void
 refuse(const char *option, const char *detail)
@@ -21,26 +22,30 @@ refuse(const char *option, const char *detail)
 			errhint("Write it like 'id int, name text'."));
 }
 
-static void
-name_the_list(void *option)
+typedef struct Parse
 {
-	/* The position would be one in a statement that the user never wrote. */
-	errposition(0);
-	errcontext("%s, which should be a list of columns such as 'id int, name text'",
-			   (const char *) option);
+	const char *sql;
+	List *statements;
+} Parse;
+
+static void
+parse(void *arg)
+{
+	((Parse *) arg)->statements = raw_parser(((Parse *) arg)->sql, RAW_PARSE_DEFAULT);
 }
 
 static List *
 parse_elements(const char *list, const char *option)
 {
-	ErrorContextCallback callback = {error_context_stack, name_the_list, (void *) option};
-	List *statements;
+	Parse parsed = {psprintf("CREATE TABLE t (%s\n)", list), NIL};
+	ErrorData *error = bx_catch(parse, &parsed);
+	List *statements = parsed.statements;
 	CreateStmt *create;
 
-	error_context_stack = &callback;
-	statements = raw_parser(psprintf("CREATE TABLE t (%s\n) ON COMMIT DROP", list), RAW_PARSE_DEFAULT);
-	error_context_stack = callback.previous;
-
+	if (error != NULL && error->sqlerrcode == ERRCODE_SYNTAX_ERROR)
+		refuse(option, psprintf("It has a %s.", error->message));
+	else if (error != NULL)
+		ReThrowError(error);
 	create = (CreateStmt *) linitial_node(RawStmt, statements)->stmt;
 	if (list_length(statements) != 1 || !IsA(create, CreateStmt) || create->inhRelations ||
 		create->partspec || create->options || create->accessMethod)

@@ -78,11 +78,11 @@ parse_step(BxDefinition *definition, Jsonb *spec, BxStep *parent, int depth)
 
 	definition->all_steps = lappend(definition->all_steps, step);
 	if (list_length(definition->all_steps) > MAX_STEPS || depth > MAX_DEPTH)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("step \"%s\": the job has too many steps, or nests them too deeply",
-					   step->name),
-				errhint("A job may have %d steps, nested %d deep.  Use batch_subjob().", MAX_STEPS,
-						MAX_DEPTH));
+		ereport(
+			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("step \"%s\": the job has too many steps, or nests them too deeply", step->name),
+			errhint("A job may have %d steps, nested %d deep.  Use batch_subjob().", MAX_STEPS,
+					MAX_DEPTH));
 
 	if (step->kind == BX_STEP_SEQUENCE || step->kind == BX_STEP_PARALLEL)
 		step->children = parse_steps(definition, bx_json_list(spec, "steps"), step, depth + 1);

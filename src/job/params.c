@@ -123,7 +123,8 @@ convert(TupleDesc desc, int column, Jsonb *values, Node *fallback)
 static Jsonb *
 as_json(Conversion result)
 {
-	return result.isnull ? bx_json_null() : bx_json_from_datum(result.value, result.column->atttypid);
+	return result.isnull ? bx_json_null()
+						 : bx_json_from_datum(result.value, result.column->atttypid);
 }
 
 static bool
@@ -181,7 +182,8 @@ bx_params_resolve(const char *list, Jsonb *given)
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("parameter \"%s\" is missing", name),
 					errhint("The job's parameters are: %s.", list));
-		bx_json_put(&resolved, name, as_json(convert(desc, i, present ? given : NULL, list_nth(defaults, i))));
+		bx_json_put(&resolved, name,
+					as_json(convert(desc, i, present ? given : NULL, list_nth(defaults, i))));
 	}
 	return bx_json_end(&resolved);
 }
@@ -241,9 +243,11 @@ bx_params_outline(const char *list)
 
 		bx_json_begin(&parameter);
 		bx_json_put_text(&parameter, "name", NameStr(column->attname));
-		bx_json_put_text(&parameter, "type", format_type_with_typemod(column->atttypid, column->atttypmod));
+		bx_json_put_text(&parameter, "type",
+						 format_type_with_typemod(column->atttypid, column->atttypmod));
 		if (list_nth(defaults, i) != NULL)
-			bx_json_put(&parameter, "default", as_json(convert(desc, i, NULL, list_nth(defaults, i))));
+			bx_json_put(&parameter, "default",
+						as_json(convert(desc, i, NULL, list_nth(defaults, i))));
 		outline = lappend(outline, bx_json_end(&parameter));
 	}
 	return bx_json_array(outline);

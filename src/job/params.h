@@ -10,7 +10,8 @@
 
 #include "query/items.h"
 
-/* Checks the values given against a column list, and adds defaults.  Equal values come out equal. */
+/* Checks the values given against a column list, and adds defaults.  Equal values come out equal.
+ */
 extern Jsonb *bx_params_resolve(const char *list, Jsonb *given);
 
 /* Those of "values" that the list names, overlaid with "more", which may be NULL. */

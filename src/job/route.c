@@ -88,9 +88,9 @@ matches(const char *pattern, const char *status)
 {
 	if (bx_is_failure(status))
 		return bx_is_failure(pattern);
-	return DatumGetBool(DirectFunctionCall2Coll(
-		texticlike, DEFAULT_COLLATION_OID, CStringGetTextDatum(status),
-		CStringGetTextDatum(respell(pattern, "%", "_", "\\"))));
+	return DatumGetBool(
+		DirectFunctionCall2Coll(texticlike, DEFAULT_COLLATION_OID, CStringGetTextDatum(status),
+								CStringGetTextDatum(respell(pattern, "%", "_", "\\"))));
 }
 
 /* Whether "earlier" matches both the shortest and a very long status that "later" does. */
@@ -173,11 +173,12 @@ check_not_shadowed(const List *routes, int index)
 
 		CHECK_FOR_INTERRUPTS();
 		if (earlier->from == route->from && shadows(earlier->pattern, route->pattern))
-			ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
-					errmsg("the route from step \"%s\" on \"%s\" can never be reached",
-						   route->from->name, route->pattern),
-					errdetail("The earlier route on \"%s\" always matches first.", earlier->pattern),
-					errhint("Put the narrower pattern first."));
+			ereport(
+				ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+				errmsg("the route from step \"%s\" on \"%s\" can never be reached",
+					   route->from->name, route->pattern),
+				errdetail("The earlier route on \"%s\" always matches first.", earlier->pattern),
+				errhint("Put the narrower pattern first."));
 	}
 }
 

@@ -121,7 +121,8 @@ bx_json_elements(Jsonb *array)
 	if (!JB_ROOT_IS_ARRAY(array) || JB_ROOT_IS_SCALAR(array))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("a JSON array is needed"));
 	for (uint32 i = 0; i < JB_ROOT_COUNT(array); i++)
-		elements = lappend(elements, JsonbValueToJsonb(getIthJsonbValueFromContainer(&array->root, i)));
+		elements =
+			lappend(elements, JsonbValueToJsonb(getIthJsonbValueFromContainer(&array->root, i)));
 	return elements;
 }
 
