@@ -9,6 +9,7 @@ CREATE TABLE src (id int PRIMARY KEY, v text);
 INSERT INTO src SELECT g, g FROM generate_series(1, 100) g;
 CREATE TABLE parent (id int PRIMARY KEY);
 INSERT INTO parent SELECT g FROM generate_series(1, 100) g WHERE g <> 70;
+ANALYZE src, parent;
 CREATE TABLE dst (id int PRIMARY KEY REFERENCES parent DEFERRABLE INITIALLY DEFERRED, v int CHECK (v <> 50));
 CREATE FUNCTION vet() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
