@@ -17,3 +17,8 @@ END
 $$;
 
 GRANT USAGE ON SCHEMA batchx TO PUBLIC;
+
+-- Other roles may own the extension's schema, or create objects in it, and an
+-- operator or function of theirs could be a better match than the one that is
+-- meant.  So everything is made in batchx, and what is public moves at the end.
+SET LOCAL search_path = batchx, pg_temp;

@@ -11,6 +11,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "shared/launch.h"
 #include "shared/pool.h"
 #include "shared/shared.h"
 
@@ -41,6 +42,10 @@ bx_holdup(PG_FUNCTION_ARGS)
 
 	if (RecoveryInProgress())
 		PG_RETURN_NULL();
+
+	/* Nothing else is there to notice that a slot has come free. */
+	if (pool->launcher_pid == 0 && pool->full)
+		bx_launch_launcher();
 	if (!bx_enabled)
 		reason = "batchx.enabled to be on";
 	else if (pool->launcher_pid == 0 && pool->full)

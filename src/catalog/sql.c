@@ -15,6 +15,7 @@
 #include "catalog/pg_extension.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/datum.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
@@ -37,7 +38,7 @@ static HTAB *kept_plans = NULL;
 
 /* Returns the extension's schema, or InvalidOid if it is not installed. */
 static Oid
-find_extension(void)
+find_extension(Oid *extension)
 {
 	Relation catalog = table_open(ExtensionRelationId, AccessShareLock);
 	Oid schema = InvalidOid;
@@ -54,6 +55,7 @@ find_extension(void)
 	{
 		bool isnull;
 
+		*extension = ((Form_pg_extension) GETSTRUCT(tuple))->oid;
 		schema = ((Form_pg_extension) GETSTRUCT(tuple))->extnamespace;
 		version = TextDatumGetCString(
 			heap_getattr(tuple, Anum_pg_extension_extversion, RelationGetDescr(catalog), &isnull));
@@ -72,13 +74,24 @@ find_extension(void)
 bool
 bx_extension_present(void)
 {
-	return OidIsValid(find_extension());
+	Oid locked = InvalidOid;
+	Oid extension;
+
+	while (OidIsValid(find_extension(&extension)))
+	{
+		if (extension == locked)
+			return true;
+		LockDatabaseObject(ExtensionRelationId, extension, 0, AccessShareLock);
+		locked = extension;
+	}
+	return false;
 }
 
 Oid
 bx_extension_schema(void)
 {
-	Oid schema = find_extension();
+	Oid extension;
+	Oid schema = find_extension(&extension);
 
 	if (!OidIsValid(schema))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),

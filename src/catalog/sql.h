@@ -80,7 +80,10 @@ extern int64 bx_rows_int(const BxRows *rows, int row, int column);
 #define bx_rows_bytes(rows, row, column)                                                           \
 	((bytea *) DatumGetPointer(bx_rows_datum(rows, row, column)))
 
-/* Whether this database has the extension.  Raises an error if it has another version. */
+/*
+ * Whether this database has the extension, which then cannot be dropped until
+ * the transaction ends.  Raises an error if it has another version.
+ */
 extern bool bx_extension_present(void);
 
 /* The schema that holds the public functions. */

@@ -140,10 +140,19 @@ bx_staged_is_precious(int64 step_id)
 void
 bx_staged_free(int64 step_id)
 {
-	BxRows *files = bx_sql("WITH freed AS (DELETE FROM batchx.staged WHERE step_id = $1"
-						   "  RETURNING file)"
-						   " SELECT file FROM freed WHERE file IS NOT NULL",
-						   BX_INT(step_id));
+	bx_staged_free_steps(seq_array(&step_id, 1).value);
+}
+
+/* The files of a run that came with a dump or a clone may be in use where it came from. */
+void
+bx_staged_free_steps(Datum step_ids)
+{
+	BxRows *files = bx_sql("WITH freed AS (DELETE FROM batchx.staged WHERE step_id = ANY ($1)"
+						   "  RETURNING step_id, file)"
+						   " SELECT file FROM freed WHERE file IS NOT NULL"
+						   " AND (SELECT home FROM batchx.here) = (SELECT home FROM batchx.run"
+						   "  WHERE id = (SELECT run_id FROM batchx.step WHERE id = step_id))",
+						   BX_ARG(INT8ARRAYOID, step_ids, false));
 
 	for (int i = 0; i < files->count; i++)
 		bx_wake_unlink(bx_rows_text(files, i, 0));

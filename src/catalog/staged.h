@@ -48,5 +48,6 @@ extern void bx_staged_delete_many(const BxShelf *shelf, const int64 *seqs, int c
 extern bool bx_staged_exists(int64 step_id);
 extern bool bx_staged_is_precious(int64 step_id);
 extern void bx_staged_free(int64 step_id);
+extern void bx_staged_free_steps(Datum step_ids); /* a bigint[] */
 
 #endif

@@ -24,6 +24,13 @@
 #define LONGEST_PARK_MS 60000
 #define UNPARKED_POLL_MS 1000
 
+/* A unit that is locked by a worker which is claiming it or handing it back. */
+#define LOCKED_POLL_MS 500
+
+/* Interruptions in a row after which a unit is suspected of crashing the server. */
+#define SUSPECT_AFTER 3
+#define TRIAL_POLL_MS 500
+
 /* Queues a unit, for at once or for the end of a wait. */
 static void
 queue_unit(BxUnit *unit, const BxWait *wait)
@@ -63,6 +70,24 @@ wait_for_rival(BxFlow *flow, BxUnit *unit)
 	if (other != NULL && bx_is_active(other->status))
 		wait.reason = psprintf("run " INT64_FORMAT " to end", rival);
 	queue_unit(unit, &wait);
+	return true;
+}
+
+/*
+ * A crash interrupts every unit, so suspects go on one at a time, and only the
+ * one at fault is failed.  Queues the unit and returns true if it must wait.
+ */
+static bool
+wait_for_trial(BxUnit *unit)
+{
+	int interruptions = unit->interruptions + (unit->status == BX_RUNNING);
+
+	if (interruptions < SUSPECT_AFTER || bx_pool_begin_trial())
+		return false;
+	unit->interruptions = interruptions;
+	unit->uptime = 0;
+	queue_unit(unit, &(BxWait){"another run that crashes keep interrupting to make progress",
+							   TimestampTzPlusMilliseconds(GetCurrentTimestamp(), TRIAL_POLL_MS)});
 	return true;
 }
 
@@ -130,7 +155,8 @@ try_claim(const BxCandidate *candidate)
 		unit->due_at > GetCurrentTimestamp())
 		return NULL;
 	unit->epoch = bx_pool_hold(unit->run_id, unit->step_id);
-	if (unit->step_id != 0 && flow->run->status == BX_QUEUED && wait_for_rival(flow, unit))
+	if ((unit->step_id != 0 && flow->run->status == BX_QUEUED && wait_for_rival(flow, unit)) ||
+		wait_for_trial(unit))
 	{
 		bx_pool_let_go();
 		return NULL;
@@ -163,6 +189,8 @@ choose(TimestampTz *next_due)
 		}
 		if (bx_lock_try_unit(candidate->id))
 			chosen = candidate;
+		else
+			*next_due = Min(*next_due, TimestampTzPlusMilliseconds(now, LOCKED_POLL_MS));
 	}
 	return chosen;
 }

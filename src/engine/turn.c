@@ -215,6 +215,9 @@ work_rounds(void *arg)
 		else
 			bx_subjob_round(turn);
 
+		if (turn->unit->interruptions == 0)
+			bx_my_slot->on_trial = false;
+
 		/* Autovacuum goes by these.  They are sent at most once a second. */
 		(void) pgstat_report_stat(false);
 	}

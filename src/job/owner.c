@@ -59,7 +59,7 @@ static ErrorData *
 no_owner(void)
 {
 	return bx_error_make(ERRCODE_UNDEFINED_OBJECT, "the job's owner does not exist", NULL,
-						 "Define the job again with another owner.");
+						 "Define the job again, with owner => another role.");
 }
 
 BxCaller

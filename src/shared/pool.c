@@ -18,7 +18,7 @@
 #include "shared/shared.h"
 
 #define CLAIM_MASK ((INT64CONST(1) << 20) - 1)
-#define MAX_BACKOFF_DOUBLINGS 7
+#define MAX_BACKOFF_DOUBLINGS 9
 
 BxSlot *bx_my_slot = NULL;
 
@@ -114,7 +114,7 @@ find_demand(Oid database, Oid role)
 {
 	for (BxDemand *demand = pool->demands; demand < pool->demands + BX_MAX_DEMANDS; demand++)
 	{
-		if (demand->database == database && (demand->role == role || !OidIsValid(database)))
+		if (demand->database == database && demand->role == role)
 			return demand;
 	}
 	return NULL;
@@ -136,6 +136,26 @@ bx_pool_scout_all(TimestampTz due)
 	unlock_pool();
 }
 
+/*
+ * A free entry, or else that of the latest demand, if this one is due sooner.
+ * Scouts find again whichever is dropped, by the time that it is due.
+ */
+static BxDemand *
+make_room(TimestampTz due)
+{
+	BxDemand *latest = pool->demands;
+
+	for (BxDemand *demand = pool->demands; demand < pool->demands + BX_MAX_DEMANDS; demand++)
+	{
+		if (!OidIsValid(demand->database))
+			return demand;
+		if (demand->due > latest->due)
+			latest = demand;
+	}
+	scout_all(Max(Max(due, latest->due), TimestampTzPlusMilliseconds(GetCurrentTimestamp(), 1000)));
+	return latest->due > due ? latest : NULL;
+}
+
 static BxDemand *
 add_demand(Oid database, Oid role, TimestampTz due)
 {
@@ -146,13 +166,10 @@ add_demand(Oid database, Oid role, TimestampTz due)
 	due = Max(due, now);
 	if (demand != NULL)
 		demand->due = Min(demand->due, due);
-	else if ((demand = find_demand(InvalidOid, InvalidOid)) != NULL)
+	else if ((demand = make_room(due)) != NULL)
 		*demand = (BxDemand){database, role, due, 0};
 	else
-	{
-		scout_all(Max(due, TimestampTzPlusMilliseconds(now, 1000)));
 		return NULL;
-	}
 
 	if (due > now || !bx_pool_rouse(demand))
 		bx_pool_wake_launcher();
@@ -164,19 +181,6 @@ bx_pool_demand(Oid database, Oid role, TimestampTz due)
 {
 	lock_pool(LW_EXCLUSIVE);
 	(void) add_demand(database, role, due);
-	unlock_pool();
-}
-
-/* Puts back a demand that has failed, for later. */
-void
-bx_pool_postpone(const BxDemand *failed, TimestampTz due)
-{
-	BxDemand *demand;
-
-	lock_pool(LW_EXCLUSIVE);
-	demand = add_demand(failed->database, failed->role, due);
-	if (demand != NULL)
-		demand->failures = failed->failures;
 	unlock_pool();
 }
 
@@ -218,7 +222,9 @@ bx_pool_free(BxSlot *slot)
 		{
 			demand->failures = failures;
 			demand->due = due;
-			(void) add_demand(ended.database, InvalidOid, due);
+			demand = add_demand(ended.database, InvalidOid, due);
+			if (demand != NULL)
+				demand->failures = Max(demand->failures, 1);
 		}
 	}
 	bx_pool_wake_launcher();
@@ -342,6 +348,20 @@ bx_pool_hold(int64 run_id, int64 step_id)
 	return bx_my_slot->epoch;
 }
 
+/* Returns false if another worker's unit is on trial.  This one's ends as it is let go. */
+bool
+bx_pool_begin_trial(void)
+{
+	bool taken = false;
+
+	lock_pool(LW_EXCLUSIVE);
+	for (BxSlot *slot = pool->slots; slot < pool->slots + BX_MAX_SLOTS; slot++)
+		taken |= slot->state != BX_SLOT_FREE && slot->on_trial;
+	bx_my_slot->on_trial = !taken;
+	unlock_pool();
+	return !taken;
+}
+
 /* After this a recall cancels nothing, and a cancel that is under way is forgotten. */
 void
 bx_pool_mute(void)
@@ -357,6 +377,7 @@ bx_pool_let_go(void)
 {
 	lock_pool(LW_EXCLUSIVE);
 	bx_my_slot->run_id = bx_my_slot->step_id = 0;
+	bx_my_slot->on_trial = false;
 	unlock_pool();
 }
 

@@ -49,6 +49,7 @@ typedef struct BxSlot
 	int64 step_id;
 	volatile bool recalled;
 	bool cancellable;
+	volatile bool on_trial; /* it may be what keeps crashing the server */
 	char waiting[BX_WAITING_BYTES];
 } BxSlot;
 
@@ -79,7 +80,6 @@ extern BxPool *bx_pool(void);
 
 /* For any process. */
 extern void bx_pool_demand(Oid database, Oid role, TimestampTz due);
-extern void bx_pool_postpone(const BxDemand *demand, TimestampTz due);
 extern void bx_pool_drop_demand(Oid database, Oid role);
 extern void bx_pool_scout_all(TimestampTz due);
 extern void bx_pool_wake_launcher(void);
@@ -100,6 +100,7 @@ extern void bx_pool_set_state(BxSlotState state);
 extern void bx_pool_take_demand(void);
 extern bool bx_pool_rest(bool leave);
 extern int64 bx_pool_hold(int64 run_id, int64 step_id);
+extern bool bx_pool_begin_trial(void);
 extern void bx_pool_mute(void);
 extern void bx_pool_let_go(void);
 extern void bx_pool_set_waiting(const char *reason);

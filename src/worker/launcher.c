@@ -8,35 +8,25 @@
  */
 #include "postgres.h"
 
-#include "access/heapam.h"
-#include "access/htup_details.h"
-#include "access/tableam.h"
-#include "catalog/pg_database.h"
 #include "common/pg_prng.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "catalog/sql.h"
 #include "shared/launch.h"
 #include "shared/pool.h"
 #include "shared/shared.h"
 #include "shared/wake.h"
+#include "worker/databases.h"
 #include "worker/process.h"
 
-#define SCOUTS_AT_ONCE 2
 #define PREPARED_POLL_MS 50
 #define REFUSED_FIRST_MS 10
 #define REFUSED_LONGEST_MS 1000
-#define CLOSED_DATABASE_MS 2000
-#define LONGEST_SCOUT_GAP_S 3600
 
 static BxPool *pool;
 static BackgroundWorkerHandle *handles[BX_MAX_SLOTS];
-static List *unscouted = NIL;
-static TimestampTz scouted_at = 0;
 static int refused_ms = 0; /* how long to wait, while the postmaster has no free slot */
 static TimestampTz wake_at;
 
@@ -78,72 +68,6 @@ take_office(void)
 	if (vacant)
 		on_shmem_exit(resign, 0);
 	return vacant;
-}
-
-/* The databases that accept connections and, in "closed", those that for now do not. */
-static List *
-list_databases(List **closed)
-{
-	List *open = NIL;
-	Relation catalog;
-	TableScanDesc scan;
-	HeapTuple tuple;
-
-	bx_transaction_begin();
-	(void) GetTransactionSnapshot();
-	catalog = table_open(DatabaseRelationId, AccessShareLock);
-	scan = table_beginscan_catalog(catalog, 0, NULL);
-	while (HeapTupleIsValid(tuple = heap_getnext(scan, ForwardScanDirection)))
-	{
-		Form_pg_database database = (Form_pg_database) GETSTRUCT(tuple);
-
-		if (!database->datallowconn)
-			*closed = lappend_oid(*closed, database->oid);
-		else if (!database_is_invalid_form(database))
-			open = lappend_oid(open, database->oid);
-	}
-	table_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	bx_transaction_commit(false);
-	return open;
-}
-
-/* Scouts go to every database at the start, when a hint was dropped, and to purge. */
-static void
-send_scouts(void)
-{
-	int gap = bx_history > 0 ? Min(bx_history / 2 + 1, LONGEST_SCOUT_GAP_S) : LONGEST_SCOUT_GAP_S;
-	TimestampTz now = GetCurrentTimestamp();
-	TimestampTz due = scouted_at + gap * USECS_PER_SEC;
-	int asked = 0;
-
-	LWLockAcquire(&pool->lock, LW_EXCLUSIVE);
-	if (pool->scout_all_at != 0)
-		due = Min(due, pool->scout_all_at);
-	if (due <= now && unscouted == NIL)
-		pool->scout_all_at = 0;
-	for (BxDemand *demand = pool->demands; demand < pool->demands + BX_MAX_DEMANDS; demand++)
-		asked += OidIsValid(demand->database) && !OidIsValid(demand->role) && demand->due <= now;
-	LWLockRelease(&pool->lock);
-
-	if (due <= now && unscouted == NIL)
-	{
-		List *closed = NIL;
-		List *open = list_databases(&closed);
-		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-
-		unscouted = list_copy(open);
-		MemoryContextSwitchTo(caller);
-		scouted_at = now;
-		due = now + gap * USECS_PER_SEC;
-	}
-	if (due > now)
-		wake_by(due);
-	for (; asked < SCOUTS_AT_ONCE && unscouted != NIL; asked++)
-	{
-		bx_pool_demand(linitial_oid(unscouted), InvalidOid, now);
-		unscouted = list_delete_first(unscouted);
-	}
 }
 
 /* Frees the slots of processes that never came, or that an earlier launcher asked for. */
@@ -228,20 +152,6 @@ start_process(BxSlot *slot)
 	return started;
 }
 
-/* After a process has failed: whether its database is there to connect to. */
-static bool
-is_reachable(const BxDemand *demand)
-{
-	List *closed = NIL;
-
-	if (list_member_oid(list_databases(&closed), demand->database))
-		return true;
-	bx_pool_drop_demand(demand->database, demand->role);
-	if (list_member_oid(closed, demand->database))
-		bx_pool_postpone(demand, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), CLOSED_DATABASE_MS));
-	return false;
-}
-
 static void
 note_refusal(void)
 {
@@ -276,7 +186,8 @@ serve(void)
 		if (slot == NULL)
 			return oldest == NULL;
 
-		reachable = demand.failures == 0 || is_reachable(&demand);
+		/* The process before may have failed because its database is dropped or closed. */
+		reachable = demand.failures == 0 || bx_databases_check(demand.database);
 		if (reachable && start_process(slot))
 		{
 			refused_ms = 0;
@@ -290,6 +201,7 @@ serve(void)
 			note_refusal();
 			return false;
 		}
+		bx_pool_drop_demand(demand.database, demand.role);
 	}
 }
 
@@ -326,7 +238,7 @@ bx_launcher_main(Datum arg)
 			wake_within(PREPARED_POLL_MS);
 		if (bx_is_enabled())
 		{
-			send_scouts();
+			wake_by(bx_databases_scout());
 			set_full(!serve());
 		}
 		bx_pool_sleep(wake_at);

@@ -3,7 +3,8 @@
  *		Look into one database on the launcher's behalf.
  *
  * A scout reports which roles have work, fails the work of roles that no
- * worker could connect as, and purges old runs.  It runs no job's code.
+ * worker could connect as, and purges old runs.  It runs no job's code.  If it
+ * fails, as it does until an old schema is updated, another comes later.
  */
 #include "postgres.h"
 
@@ -89,9 +90,6 @@ bx_scout_main(Datum slot)
 
 	bx_process_connect(slot);
 	bx_pool_take_demand();
-
-	/* If it fails from here on, another would too.  The next round of scouts tries again. */
-	bx_pool_set_state(BX_SLOT_LEAVING);
 	while (more && !TimestampDifferenceExceeds(MyStartTimestamp, GetCurrentTimestamp(), BX_LINGER_MS))
 	{
 		MemoryContextSwitchTo(context);
@@ -101,7 +99,6 @@ bx_scout_main(Datum slot)
 		more = bx_extension_present();
 		if (more)
 		{
-			bx_pool_set_state(BX_SLOT_BUSY);
 			watch_prepared_transactions();
 			more = report_work() || purge_some();
 		}

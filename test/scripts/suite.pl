@@ -145,7 +145,9 @@ unless ($tap_only)
 	run_regress($ENV{PG_ISOLATION_REGRESS}, 'isolation', 'test', chosen('test/specs/*.spec'));
 }
 
+# The test of pg_cron waits for the next minute, which others can use.
 my @tap = chosen('test/t/*.pl');
+@tap = (grep({ /cron/ } @tap), grep { !/cron/ } @tap);
 failed('no TAP test was found') unless @tap || %matched;
 run_tap(@tap);
 

@@ -72,7 +72,7 @@ like(
 	sql_error($node, "CALL batch_wait('locked')"),
 	$node->pg_version >= 17 ? qr/\A\z/ : qr/role "locked", cannot log in/,
 	'an owner needs LOGIN only before PostgreSQL 17');
-define_copy($node, 'dropped');
+define_copy($node, 'dropped', owner => 'newly_named');
 sql($node, "SELECT batch_restart($runs{dropped})");
 copied_exactly($node, 'dropped', 'with another owner the run resumes');
 
