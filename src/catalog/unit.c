@@ -104,12 +104,13 @@ void
 bx_unit_insert(const BxUnit *unit)
 {
 	bx_sql("INSERT INTO batchx.unit"
-		   " (run_id, step_id, partition, owner, status, due_at, waiting, weight, phase, position)"
-		   " VALUES ($1, nullif($2, 0), $3, $4, $5, $6, $7, $8, $9, $10)",
+		   " (run_id, step_id, partition, owner, status, due_at, waiting, weight, phase, position,"
+		   "  uptime)"
+		   " VALUES ($1, nullif($2, 0), $3, $4, $5, $6, $7, $8, $9, $10, $11)",
 		   BX_INT(unit->run_id), BX_INT(unit->step_id), BX_INT(unit->partition),
 		   BX_OID(unit->owner), BX_TEXT(bx_status_names[unit->status]), BX_TIME(unit->due_at),
 		   BX_TEXT(unit->waiting), BX_FLOAT(unit->weight), BX_TEXT(phase_names[unit->phase]),
-		   BX_JSON(unit->position));
+		   BX_JSON(unit->position), BX_TIME(unit->uptime));
 	if (unit->status == BX_QUEUED)
 		bx_wake_role(unit->owner, unit->due_at);
 }

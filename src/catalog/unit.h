@@ -68,7 +68,7 @@ extern BxUnit *bx_unit_find(int64 id);
 /* In partition order. */
 extern List *bx_units_of_step(int64 step_id);
 
-/* Takes the run, step, partition, owner, status, due time, weight, phase and position. */
+/* Takes the run, step, partition, owner, status, due time, weight, phase, position and uptime. */
 extern void bx_unit_insert(const BxUnit *unit);
 
 /* Writes the whole row, and wakes a worker for a queued unit. */

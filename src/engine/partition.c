@@ -60,7 +60,8 @@ add_partitions(const BxTurn *turn, List *partitions)
 								 .due_at = GetCurrentTimestamp(),
 								 .weight = partition->weight,
 								 .phase = BX_PHASE_WORK,
-								 .position = partition->position});
+								 .position = partition->position,
+								 .uptime = bx_pool()->created_at});
 	}
 }
 

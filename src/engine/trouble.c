@@ -13,7 +13,7 @@
 #define RETRY_LONGEST_MS 30000
 #define FOLLOW_LONGEST_MS 5000
 #define LOCK_FIRST_MS 50
-#define LOCK_LONGEST_MS 1000
+#define LOCK_LONGEST_MS 750
 #define CHANGE_FIRST_MS 1
 #define CHANGE_LONGEST_MS 100
 
@@ -54,6 +54,16 @@ back_off(BxTurn *turn, const char *reason, int tries, int first_ms, int longest_
 }
 
 static bool
+give_way(BxTurn *turn, const char *reason, int first_ms, int longest_ms)
+{
+	back_off(turn, reason, ++turn->unit->conflicts, first_ms, longest_ms);
+
+	/* Another session is using the database, so the worker need not leave it free. */
+	turn->progressed_at = GetCurrentTimestamp();
+	return true;
+}
+
+static bool
 try_again(BxTurn *turn, ErrorData *error, bool endless)
 {
 	BxUnit *unit = turn->unit;
@@ -88,13 +98,11 @@ bx_trouble_retry(BxTurn *turn, ErrorData *error)
 	switch (bx_trouble_of(error))
 	{
 		case BX_TROUBLE_LOCK:
-			back_off(turn, "a lock that another transaction holds", ++turn->unit->conflicts,
-					 LOCK_FIRST_MS, LOCK_LONGEST_MS);
-			return true;
+			return give_way(turn, "a lock that another transaction holds", LOCK_FIRST_MS,
+							LOCK_LONGEST_MS);
 		case BX_TROUBLE_CHANGE:
-			back_off(turn, "rows that other transactions lock and change", ++turn->unit->conflicts,
-					 CHANGE_FIRST_MS, CHANGE_LONGEST_MS);
-			return true;
+			return give_way(turn, "rows that other transactions lock and change", CHANGE_FIRST_MS,
+							CHANGE_LONGEST_MS);
 		case BX_TROUBLE_PASSING:
 			return try_again(turn, error, false) || go_singly(turn);
 		case BX_TROUBLE_OUTAGE:

@@ -62,3 +62,4 @@ distcheck-%: FORCE
 	+@$(SCRIPTS)/package check $*
 
 include $(SCRIPTS)/lint.mk
+include test/soak/soak.mk
