@@ -39,7 +39,9 @@ SELECT run_id, job, status, step, progress, read, written, skipped,
 	   CASE WHEN job IN (TABLE batchx.usable_jobs) THEN params END AS params,
 	   attempt, queued_at, started_at, finished_at, duration, waiting,
 	   CASE WHEN job IN (TABLE batchx.usable_jobs) THEN error END AS error,
-	   sqlstate, percent, parent_run_id
+	   sqlstate, percent, parent_run_id,
+	   (SELECT p.id FROM batchx.run p WHERE p.job >= runs.job AND (p.job, p.id) < (runs.job, run_id)
+		ORDER BY p.job DESC, p.id DESC LIMIT 1) AS previous_run_id
 FROM batchx.runs
 WHERE (SELECT pg_has_role('pg_monitor', 'USAGE')) OR job IN (TABLE batchx.usable_jobs)
 ORDER BY run_id;

@@ -34,6 +34,8 @@ COMMENT ON COLUMN batch_runs.error IS 'Why it failed.';
 COMMENT ON COLUMN batch_runs.sqlstate IS 'That error''s code.';
 COMMENT ON COLUMN batch_runs.percent IS 'How far it is, with each step counted alike.';
 COMMENT ON COLUMN batch_runs.parent_run_id IS 'The run of which it is a child run.';
+COMMENT ON COLUMN batch_runs.previous_run_id IS
+	'The same job''s run before this one.';
 
 COMMENT ON VIEW batch_steps IS 'Each step that a run has come to; in a loop, each time.';
 COMMENT ON COLUMN batch_steps.run_id IS 'The run''s id.';

@@ -85,4 +85,4 @@ for my $page (
 	);
 }
 
-%consoles = ();
+$_->stop for values %consoles;

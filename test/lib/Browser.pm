@@ -24,6 +24,8 @@ my @flags = (
 	'--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
 	'--window-size=1200,900');
 
+my @started;
+
 # The path of a program, or undef.
 sub find_program
 {
@@ -44,6 +46,7 @@ sub new
 		http => HTTP::Tiny->new(no_proxy => '127.0.0.1', keep_alive => 0),
 		base => "http://127.0.0.1:$port/session"
 	}, $class;
+	push @started, $self;
 
 	# Chromium's own sandbox does not work as root.
 	my %options =
@@ -140,12 +143,10 @@ sub quit
 	return;
 }
 
-sub DESTROY
+END
 {
-	my ($self) = @_;
 	local $? = $?;
-	$self->quit;
-	return;
+	$_->quit for @started;
 }
 
 1;

@@ -10,7 +10,9 @@ use Carp qw(croak);
 use HTTP::Tiny;
 use IPC::Run;
 
-# Start it with these arguments.  It stops when the object goes.
+my @started;
+
+# Start it with these arguments.  It stops with the test, however that ends.
 sub new
 {
 	my ($class, @arguments) = @_;
@@ -22,7 +24,7 @@ sub new
 	  $output =~ m{\A((http://127\.0\.0\.1:(\d+))/\?token=(\w+))\n}
 	  or croak "the first line is no URL: $output";
 
-	return bless {
+	push @started, bless {
 		process => $process,
 		http => HTTP::Tiny->new(max_redirect => 0, no_proxy => '127.0.0.1'),
 		url => $url,
@@ -30,6 +32,7 @@ sub new
 		port => $port,
 		token => $token
 	}, $class;
+	return $started[-1];
 }
 
 # The URL of a page, with the token and these fields.
@@ -62,12 +65,10 @@ sub stop
 	return $process->finish;
 }
 
-sub DESTROY
+END
 {
-	my ($self) = @_;
 	local $? = $?;
-	$self->stop;
-	return;
+	$_->stop for @started;
 }
 
 1;
