@@ -109,6 +109,7 @@ char *
 bx_page_serve(const BxPage *page, BxRequest *request, bool posted)
 {
 	char *refusal = NULL;
+	unsigned refused_with = 0;
 	char *text;
 
 	request->status = MHD_HTTP_OK;
@@ -124,10 +125,13 @@ bx_page_serve(const BxPage *page, BxRequest *request, bool posted)
 		}
 		free(text);
 		refusal = request->problem;
+		refused_with = request->status;
 		request->problem = NULL;
 	}
 
 	text = render(page, request, refusal);
+	if (refusal != NULL)
+		request->status = refused_with;
 	free(refusal);
 	return text;
 }

@@ -32,7 +32,7 @@ sub run_job
 {
 	my ($job, $form, $status) = @_;
 	my $answer = $console->post([ '/start', job => $job ], $form);
-	my ($run) = ($answer->{headers}{location} // '') =~ /run=(\d+)/ or die "$answer->{content}\n";
+	my ($run) = ($answer->{headers}{location} // '') =~ /run=(\d+)/ or die "$answer->{status}: $answer->{content}\n";
 	wait_for_run($node, $run, $status);
 	return $run;
 }

@@ -44,7 +44,7 @@ static const char steps_sql[] =
 	"   FROM batch_steps WHERE run_id = $1::bigint ORDER BY step, position DESC)"
 	" SELECT spec->>'name' AS name, spec->>'kind' AS kind, cardinality(path) AS depth, label, chars,"
 	"        coalesce(status, 'unreached') AS status, child_run_id,"
-	"        coalesce(status || CASE WHEN status = 'running' AND percent IS NOT NULL"
+	"        coalesce(status || CASE WHEN status = 'running' AND percent > 0"
 	"                           THEN ' ' || floor(percent) || '%' ELSE '' END, spec->>'kind') AS note"
 	" FROM tree LEFT JOIN latest ON step = spec->>'name', " LABEL_OF(
 		"spec->>'name'") " ORDER BY path";
@@ -332,7 +332,7 @@ bx_flow_show(BxRequest *request, const char *run_id, const char *job)
 	Node *root = read_node(nodes, &step);
 	int count = 0;
 
-	/* A role that may only monitor the job does not see its definition. */
+	/* There are no steps only if the request has failed. */
 	if (root->child != NULL)
 	{
 		bx_each_row(row, route_rows)

@@ -13,7 +13,8 @@ static const char jobs_sql[] =
 	" FROM batch_jobs j LEFT JOIN LATERAL ("
 	"   SELECT run_id, status, floor(percent) AS percent, read, skipped,"
 	"          status IN ('running', 'stopping') AS active,"
-	"          left(coalesce(waiting, error), 200) AS note, extract(epoch FROM duration) AS duration,"
+	"          left(coalesce('Waiting for ' || waiting, error), 200) AS note,"
+	"          extract(epoch FROM duration) AS duration,"
 	"          extract(epoch FROM clock_timestamp() - finished_at) AS since_finish, finished_at"
 	"   FROM batch_runs WHERE run_id = j.last_run_id OFFSET 0) AS r ON true"
 	" ORDER BY j.job";
@@ -25,7 +26,7 @@ static const BxTable jobs_table = {
 		"<th class='number wide'>Duration</th><th class='number wide'>Last success</th><th></th>",
 	.row = "<tr><td class='text'><a class='name' href='" BX_JOB_URL "'>{job}</a>"
 		   "<small>{comment}</small></td>"
-		   "<td class='text'><div class='outcome'>{!run_id}<span class='quiet'>Never run</span>{/}"
+		   "<td class='text'><div class='outcome'>{!run_id}<span class='quiet'>No runs</span>{/}"
 		   "{?run_id}<a href='" BX_RUN_URL "'>" BX_BADGE "</a>{/}"
 		   "{?finished_at}<time title='{finished_at:time}'>{since_finish:duration} ago</time>{/}"
 		   "{?active}" BX_PROGRESS "{/}</div><small class='clipped'>{note}</small></td>"

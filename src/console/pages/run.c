@@ -27,7 +27,7 @@ static const char top_steps_sql[] =
 	"SELECT s->>'name' AS step FROM batch_jobs, jsonb_array_elements(flow->'steps') AS s"
 	" WHERE job = $1";
 
-/* These two views keep their rows in order, so that a page need not sort them all. */
+/* The view keeps its rows in order, so that a page need not sort them all. */
 static const char rejects_sql[] = "SELECT step, phase, location, sqlstate, " BX_EXCERPT(
 	"error") " AS error,"
 			 "       " BX_EXCERPT(
@@ -43,7 +43,8 @@ static const char heading_markup[] =
 	"<div class='heading'><div><h1><a href='" BX_JOB_URL "'>{job}</a>"
 	" <span class='quiet'>run {run_id}</span> <span id='status'>" BX_BADGE "</span></h1>"
 	"<p>{?params}<code>{params}</code> · {/}Attempt {attempt}{?parent_run_id} · part of "
-	"<a href='/run{@}&amp;run={parent_run_id}'>run {parent_run_id}</a>{/}</p></div>"
+	"<a href='/run{@}&amp;run={parent_run_id}'>run {parent_run_id}</a>{/}"
+"{?waiting} · <span class='waiting'>Waiting for {waiting}</span>{/}</p></div>"
 	"<form class='actions' method='post' action='" OWN_URL "'>"
 	"{?can_stop}<button id='stop' name='do' value='stop'>Stop</button>{/}";
 
@@ -70,7 +71,7 @@ static const char summary_markup[] =
 	"{!started_at}<div><dt>Queued</dt><dd><time>{queued_at:time}</time></dd></div>{/}"
 	"{?started_at}<div><dt>Started</dt><dd><time>{started_at:time}</time></dd></div>{/}"
 	"<div><dt>Finished</dt><dd>{?finished_at}<time>{finished_at:time}</time>{/}</dd></div></dl>"
-	"{?waiting}<p class='waiting'>Waiting: {waiting}</p>{/}</section>";
+	"</section>";
 
 static const BxTable rejects_table = {
 	.name = "rejects",

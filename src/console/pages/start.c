@@ -30,7 +30,7 @@ static const char start_sql[] =
 	"  (SELECT coalesce(jsonb_object_agg(key, CASE WHEN p->>'type' IN ('json', 'jsonb')"
 	"                                         THEN value::jsonb ELSE to_jsonb(value) END), '{}')"
 	"   FROM jsonb_each_text(jsonb_object($2::text[]))"
-	"   LEFT JOIN jsonb_array_elements((SELECT parameters FROM batch_jobs WHERE job = $1)) AS p"
+	"   LEFT JOIN jsonb_array_elements((SELECT parameters FROM batch_jobs WHERE job = $1)) AS e (p)"
 	"     ON p->>'name' = key),"
 	"  if_running => coalesce($3::text, 'error'), if_failed => coalesce($4::text, 'error')"
 	") AS run_id";

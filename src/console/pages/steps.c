@@ -16,7 +16,8 @@
 /* A step that is under way has not ended; "starts" and "ends" count from the first start. */
 static const char steps_sql[] =
 	"SELECT step, kind, status, nullif(exit_status, status) AS exit_status, parent, child_run_id,"
-	"       floor(percent) AS percent, kind = 'chunk' AS has_items, read, written, filtered, skipped,"
+	"       CASE WHEN kind = 'chunk' OR status = 'completed' THEN floor(percent) END AS percent,"
+"       kind = 'chunk' AS has_items, read, written, filtered, skipped,"
 	"       chunks, nullif(retries, 0) AS retries, CASE WHEN workers > 1 THEN workers END AS workers,"
 	"       items_per_second, extract(epoch FROM eta) AS eta, waiting, left(error, 500) AS error,"
 	"       visits, visits > " MAX_VISITS
@@ -43,7 +44,7 @@ static const BxTable steps_table = {
 		   "</small></td>"
 		   "<td>" BX_BADGE "{?exit_status}<small>as <code>{exit_status}</code></small>{/}</td>"
 		   "<td class='text'>" BX_PROGRESS
-		   "{?waiting}<small class='waiting'>Waiting: {waiting}</small>{/}"
+		   "{?waiting}<small class='waiting'>Waiting for {waiting}</small>{/}"
 		   "{?error}<small class='fault'>{error}</small>{/}</td>"
 		   "<td class='number' data-label='Read'>{?has_items}{read:count}{/}</td>"
 		   "<td class='number' data-label='Written'>{?has_items}{written:count}{/}</td>"
