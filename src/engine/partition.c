@@ -232,7 +232,10 @@ commit_chunk(BxTurn *turn, BxChunk *chunk, int count, const BxTally *tally, Time
 	next.counts.chunks += count > 0;
 	next.chunk_size =
 		bx_pacing_learn(&work->pacing, turn, chunk->limit, count, tally->subtransactions, began_at);
-	bx_turn_commit(turn, &next, writer->flushes || work->pipeline->scope->effects.nonlocal);
+
+	/* A file that is ahead of its checkpoint is cut back, until it is about to be published. */
+	bx_turn_commit(turn, &next,
+				   next.phase == BX_PHASE_WRITTEN || work->pipeline->scope->effects.nonlocal);
 	turn->singly = Max(turn->singly - 1, 0);
 	work->staged = 0;
 	bx_pool_set_waiting(NULL);

@@ -257,6 +257,9 @@ want(Wanted *wanted, const ColumnRef *reference)
 	int fields = list_length(reference->fields);
 	bool aliased = list_member(wanted->aliases, linitial(reference->fields));
 
+	/* The first alias is "item", which beside "items" alone is a column's name. */
+	aliased &= fields > 1 || !equal(linitial(reference->fields), linitial(wanted->aliases));
+
 	if (IsA(llast(reference->fields), String) &&
 		(fields == 1 ? wanted->alone && !aliased : fields == 2 && aliased))
 		wanted->names = list_append_unique(wanted->names, llast(reference->fields));
