@@ -237,6 +237,7 @@ convert_number(Conversion *conversion, BxFault *fault)
 	BxConverter *converter = conversion->converter;
 	char mark = converter->spelling.decimal_mark;
 	const char *original = conversion->text;
+	const char *point = strchr(original, '.');
 	bool whole = converter->fast_base == bx_number_read_integer;
 
 	if (!bx_number_is_figures(original))
@@ -245,7 +246,7 @@ convert_number(Conversion *conversion, BxFault *fault)
 	conversion->text = palloc(strlen(original) + 1);
 	if (bx_number_ungroup(original, mark, conversion->text))
 	{
-		if (mark == 0 && whole && strchr(original, '.') != NULL)
+		if (mark == 0 && whole && point != NULL && strlen(point + 1) == 3)
 			return bx_fault_set(
 				fault, ERRCODE_INVALID_TEXT_REPRESENTATION,
 				"invalid input syntax for type %s: \"%s\"; if the point groups thousands, set decimal_mark => ','",

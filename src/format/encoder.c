@@ -141,7 +141,9 @@ check_columns(const BxFormatOptions *options, int ncolumns)
 {
 	if (options->format == &bx_fixed_format && ncolumns != options->dialect.nwidths)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("there are %d widths for %d columns", options->dialect.nwidths, ncolumns));
+				errmsg("the number of columns, %d, is not the number of widths, %d", ncolumns,
+					   options->dialect.nwidths),
+				errhint("Give one width for each column."));
 	if (options->format == &bx_lines_format && ncolumns != 1)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("format lines writes one column, but the items have %d", ncolumns),

@@ -358,6 +358,20 @@ common_width(const Search *search, const Row *first)
 	return Max(first->nfields, 1);
 }
 
+/* A header written "id, name" shows that the space belongs to the delimiter. */
+static bool
+is_spaced(const BxRecord *header, int width)
+{
+	for (int i = 0; i < width; i++)
+	{
+		const BxField *field = &header->fields[i];
+
+		if (field->quoted || field->len == 0 || (*field->text == ' ') != (i > 0))
+			return false;
+	}
+	return width > 1;
+}
+
 /* The array's scanner cannot know that it is at the start, where only a bracket will do. */
 static void
 check_array_opens(BxSource *source)
@@ -403,6 +417,7 @@ bx_header_read(BxSource *source, const BxFormatOptions *options, const BxExpecte
 	{
 		header.names = read_names(search, row);
 		header.line = source->record_line;
+		header.dialect.spaced = is_spaced(&source->record, row->width);
 		header.titles += row->titles;
 		header.empty_rows = row->empty_rows;
 	}

@@ -112,6 +112,8 @@ bx_record_scan_csv(const BxDialect *dialect, const char *p, const char *end, boo
 		}
 		if (stop == end || *stop != delimiter)
 			break;
+		if (unlikely(dialect->spaced) && stop + 1 < end && stop[1] == ' ')
+			stop++;
 	}
 
 	record->nfields = (int) (field - record->fields) + 1;

@@ -18,6 +18,7 @@
 typedef struct BxDialect
 {
 	char delimiter;
+	bool spaced; /* a space follows each delimiter */
 	bool quoting;
 	char quote;
 	char escape;

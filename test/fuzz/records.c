@@ -64,7 +64,7 @@ fuzz_input(const char *data, size_t size)
 										 bx_record_scan_fixed, bx_record_scan_jsonl,
 										 bx_record_scan_array, bx_record_scan_line};
 	int widths[] = {1, 20, 3};
-	BxDialect dialect = {',', true, '"', '"', widths, lengthof(widths), PG_UTF8};
+	BxDialect dialect = {',', false, true, '"', '"', widths, lengthof(widths), PG_UTF8};
 	BxRecord record = {.fields = whole_fields};
 	BxScanner scan;
 	const char *end;
@@ -74,6 +74,7 @@ fuzz_input(const char *data, size_t size)
 	scan = scanners[(uint8) data[0] % lengthof(scanners)];
 	dialect.escape = data[1] & 1 ? '\\' : '"';
 	dialect.delimiter = data[1] & 2 ? '\t' : ',';
+	dialect.spaced = data[1] & 16;
 	dialect.quoting = (data[1] & 12) != 12;
 
 	end = fuzz_copy(data, size, BX_MATCH_PADDING, data[2]) + size;

@@ -43,6 +43,7 @@ my %same = (
 	'byte order mark' => "\xEF\xBB\xBFid,name\n1,Ann\n2,Bo\n",
 	'CRLF' => "id,name\r\n1,Ann\r\n2,Bo\r\n",
 	'CR, and no final line end' => "id,name\r1,Ann\r2,Bo",
+	'a space after each comma' => qq{id, name\n1, Ann\n2, "Bo"\n},
 	'semicolons' => "id;name\n1;Ann\n2;Bo\n",
 	'tabs' => "id\tname\n1\tAnn\n2\tBo\n",
 	'bars' => "id|name\n1|Ann\n2|Bo\n",
@@ -69,7 +70,15 @@ reads(
 	file => 'in.gz');
 reads('gzip with a damaged member', gzipped($same{clean}) . 'junk', qr/decompress/,
 	file => 'in.gz');
+reads(
+	"names in another case: $_",
+	$same{'names in another case and order'},
+	$clean, step => "processor => '$_'")
+  for 'SELECT * FROM items', 'SELECT id, name FROM items, generate_series(1, 1)',
+  'SELECT "Id" AS id, "NAME" AS name FROM items, generate_series(1, 1)';
 reads('an empty file', '', []);
+reads("an empty $_, through a processor", '', [], file => $_, step => $through)
+  for 'in.csv', 'in.jsonl';
 reads('a header alone', "id,name\n", []);
 
 # Headers

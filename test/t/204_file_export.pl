@@ -60,6 +60,13 @@ writes(
 	q{heading => $$VALUES ('Report, draft'), (NULL)$$, footer => $$SELECT 'rows, all', batch_get('written')$$},
 	qq{Report, draft\n\nn\n7\n"rows, all",1\n});
 
+write_file("$dir/empty.csv", '');
+is( run_step($node, 'out',
+		"reader => batch_from_file('$dir/empty.csv'), writer => batch_to_file('$dir/a.csv')")
+	  . content("$dir/a.csv"),
+	'',
+	'an empty input replaces the last export');
+
 my $formulas =
   q{SELECT unnest(ARRAY['=1+1', '@SUM(A1)', '-2+3', '+A1', '''=x', '-5', '-1.5e-3', '+1 (555) 010-0100', '-']) AS "=h"};
 writes(

@@ -11,6 +11,8 @@
 #include "access/relation.h"
 #include "catalog/pg_type.h"
 #include "rewrite/rewriteHandler.h"
+#include "utils/builtins.h"
+#include "utils/formatting.h"
 #include "utils/rel.h"
 
 #include "io/file/columns.h"
@@ -91,8 +93,7 @@ check_stated(const BxFileColumns *columns)
 				errmsg("columns names nothing to read from the file"));
 	if (fields > 0 && !options->header && count != fields)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("columns names %d, but a record of format %s has %d here", count,
-					   options->format->name, fields),
+				errmsg("the number of columns, %d, is not the number of fields, %d", count, fields),
 				errhint("Give one column for each of the widths, or one for format lines."));
 }
 
@@ -138,7 +139,43 @@ bx_file_offered_column(const BxFileColumns *columns, const char *name)
 	return position >= 0 ? list_nth(columns->offered, position) : NULL;
 }
 
-/* Text columns, spelled as the step's SQL spells them. */
+static bool
+has_word(const char *text, const char *word)
+{
+	for (const char *p = text; (p = strstr(p, word)) != NULL; p++)
+	{
+		char after = p[strlen(word)];
+
+		if ((p == text || (!isalnum((unsigned char) p[-1]) && p[-1] != '_')) &&
+			!isalnum((unsigned char) after) && after != '_')
+			return true;
+	}
+	return false;
+}
+
+/*
+ * A name as the step's SQL spells it.  In a join there is no telling which
+ * names are the items', but "First Name" must still answer to first_name.
+ */
+static const char *
+spell_name(const BxFileColumns *columns, const char *name)
+{
+	const BxScope *scope = columns->scope;
+	const char *sql =
+		scope->processor != NULL ? scope->processor : bx_json_text(scope->writer_spec, "sql", "");
+	int position = bx_name_find(columns->index, name);
+	char *folded = bx_name_fold(name);
+
+	if (position >= 0)
+		return columns->expected.names[position];
+	if (strstr(sql, quote_identifier(name)) != NULL)
+		return name;
+	return has_word(asc_tolower(sql, strlen(sql)), folded) ||
+				   strcmp(bx_spec_kind(scope->writer_spec), "to_table") == 0
+			   ? folded
+			   : name;
+}
+
 static List *
 text_columns(const BxFileColumns *columns, List *names)
 {
@@ -147,8 +184,7 @@ text_columns(const BxFileColumns *columns, List *names)
 
 	foreach(cell, names)
 	{
-		int position = bx_name_find(columns->index, lfirst(cell));
-		const char *name = position >= 0 ? columns->expected.names[position] : lfirst(cell);
+		const char *name = spell_name(columns, lfirst(cell));
 
 		if (!is_file_column(columns, name))
 			chosen = lappend(chosen, make_column(name, TEXTOID, -1));
