@@ -127,8 +127,8 @@ convert_rows(void *arg)
 
 		CHECK_FOR_INTERRUPTS();
 		bx_current_item = bx_items_origin(pass->items, row);
-		memcpy(values, bx_items_values(pass->items, row), natts * sizeof(Datum));
-		memcpy(nulls, bx_items_nulls(pass->items, row), natts * sizeof(bool));
+		bx_items_copy_row(values, nulls, bx_items_values(pass->items, row),
+						  bx_items_nulls(pass->items, row), natts);
 		if (convert_row(pass->retype, values, nulls, &fault))
 			out->origins[out->count++] = bx_items_origin(pass->items, row);
 		else if (pass->reject == NULL ||

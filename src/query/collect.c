@@ -110,8 +110,7 @@ receive(TupleTableSlot *slot, DestReceiver *dest)
 	int from = 0;
 
 	slot_getallattrs(slot);
-	memcpy(values, slot->tts_values, natts * sizeof(Datum));
-	memcpy(nulls, slot->tts_isnull, natts * sizeof(bool));
+	bx_items_copy_row(values, nulls, slot->tts_values, slot->tts_isnull, natts);
 	if (source != NULL)
 	{
 		from = DatumGetInt32(slot->tts_values[natts]);

@@ -72,6 +72,18 @@ bx_items_nulls(const BxItems *items, int row)
 	return items->nulls + (size_t) row * items->desc->natts;
 }
 
+/* For the usual few columns, one loop is quicker than two calls of memcpy(). */
+static inline void
+bx_items_copy_row(Datum *values, bool *nulls, const Datum *from_values, const bool *from_nulls,
+				  int natts)
+{
+	for (int i = 0; i < natts; i++)
+	{
+		values[i] = from_values[i];
+		nulls[i] = from_nulls[i];
+	}
+}
+
 static inline int
 bx_items_origin(const BxItems *items, int row)
 {

@@ -48,8 +48,8 @@ fill_row(const BxItems *items, int row, int width, Datum *values, bool *nulls)
 {
 	int natts = items->desc->natts;
 
-	memcpy(values, bx_items_values(items, row), natts * sizeof(Datum));
-	memcpy(nulls, bx_items_nulls(items, row), natts * sizeof(bool));
+	bx_items_copy_row(values, nulls, bx_items_values(items, row), bx_items_nulls(items, row),
+					  natts);
 	if (width > natts)
 	{
 		values[natts] = Int32GetDatum(row);

@@ -7,6 +7,10 @@
  */
 #include "postgres.h"
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/ipc.h"
@@ -14,6 +18,7 @@
 #include "utils/timestamp.h"
 
 #include "engine/turn.h"
+#include "io/chunk.h"
 #include "shared/pool.h"
 #include "shared/shared.h"
 #include "worker/process.h"
@@ -68,12 +73,23 @@ take_turn(BxTurn *turn)
 	return !has_lingered(turn->wait.topic != BX_NO_TOPIC ? SHARE_MS : 0);
 }
 
+/* Otherwise glibc gives each chunk's memory back to the kernel, which must then clear it anew. */
+static void
+keep_freed_memory(void)
+{
+#ifdef __GLIBC__
+	mallopt(M_MMAP_THRESHOLD, (int) BX_CHUNK_BYTES);
+	mallopt(M_TRIM_THRESHOLD, (int) BX_CHUNK_BYTES * 4);
+#endif
+}
+
 void
 bx_worker_main(Datum slot)
 {
 	MemoryContext context = bx_process_start();
 	bool staying = true;
 
+	keep_freed_memory();
 	bx_process_connect(slot);
 	progressed_at = GetCurrentTimestamp();
 	while (staying && bx_is_enabled())

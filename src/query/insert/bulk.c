@@ -58,6 +58,7 @@ struct BxBulk
 	/* Carry tuples to heap_multi_insert(), which asks a slot for nothing else. */
 	HeapTupleTableSlot *carriers;
 	TupleTableSlot **slots;
+	int carried; /* how many of them are made */
 };
 
 BxBulk *
@@ -228,20 +229,28 @@ bx_bulk_add(BxBulk *bulk, BxBulkTable *table, TupleTableSlot *slot, int row)
 	return bulk->count;
 }
 
+/* A slot that owns its tuple does not copy it.  These are never cleared. */
+static void
+add_carrier(BxBulk *bulk)
+{
+	static const HeapTupleTableSlot blank = {.base = {.type = T_TupleTableSlot,
+													  .tts_flags = TTS_FLAG_SHOULDFREE,
+													  .tts_ops = &TTSOpsHeapTuple}};
+
+	bulk->slots[bulk->carried] = memcpy(&bulk->carriers[bulk->carried], &blank, sizeof(blank));
+	bulk->carried++;
+}
+
 static void
 store_table(BxBulk *bulk, BxBulkTable *table)
 {
 	int count = 0;
 
-	/* A slot that owns its tuple does not copy it.  These are never cleared. */
 	for (int i = table->first; i >= 0; i = bulk->rows[i].next, count++)
 	{
-		HeapTupleTableSlot carrier = {.base = {.type = T_TupleTableSlot,
-											   .tts_flags = TTS_FLAG_SHOULDFREE,
-											   .tts_ops = &TTSOpsHeapTuple},
-									  .tuple = bulk->rows[i].tuple};
-
-		bulk->slots[count] = memcpy(&bulk->carriers[count], &carrier, sizeof(carrier));
+		if (count == bulk->carried)
+			add_carrier(bulk);
+		bulk->carriers[count].tuple = bulk->rows[i].tuple;
 	}
 	heap_multi_insert(table->info->ri_RelationDesc, bulk->slots, count, bulk->estate->es_output_cid,
 					  0, bulk->ring);
