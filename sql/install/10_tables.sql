@@ -201,6 +201,7 @@ CREATE TABLE batchx.staged (
 	data bytea,
 	file text,
 	precious boolean NOT NULL,
+	effect boolean NOT NULL DEFAULT false,	-- of something that may have happened outside
 	PRIMARY KEY (step_id, part, partition, seq)
 );
 ALTER TABLE batchx.staged ALTER data SET STORAGE EXTERNAL;

@@ -45,6 +45,7 @@ to_entries(const BxRows *rows)
 
 		entry->seq = bx_rows_int(rows, i, 0);
 		entry->data = bx_rows_bytes(rows, i, 1);
+		entry->effect = bx_rows_bool(rows, i, 2);
 		entries = lappend(entries, entry);
 	}
 	return entries;
@@ -53,7 +54,7 @@ to_entries(const BxRows *rows)
 List *
 bx_staged_get(const BxShelf *shelf, int64 first, int limit)
 {
-	return to_entries(bx_sql("SELECT seq, data FROM batchx.staged"
+	return to_entries(bx_sql("SELECT seq, data, effect FROM batchx.staged"
 							 " WHERE step_id = $1 AND part = $2 AND partition = $3 AND seq >= $4"
 							 " ORDER BY seq LIMIT $5",
 							 SHELF(shelf), BX_INT(first), BX_INT(limit)));
@@ -83,6 +84,7 @@ bx_staged_put_many(const BxShelf *shelf, const BxStaged *entries, int count)
 {
 	int64 *seqs = palloc(sizeof(int64) * count);
 	Datum *data = palloc(sizeof(Datum) * count);
+	Datum *effects = palloc(sizeof(Datum) * count);
 
 	if (count == 0)
 		return;
@@ -90,13 +92,17 @@ bx_staged_put_many(const BxShelf *shelf, const BxStaged *entries, int count)
 	{
 		seqs[i] = entries[i].seq;
 		data[i] = PointerGetDatum(entries[i].data);
+		effects[i] = BoolGetDatum(entries[i].effect);
 	}
-	bx_sql("INSERT INTO batchx.staged (step_id, part, partition, seq, data, precious)"
-		   " SELECT $1, $2, $3, unnest($4), unnest($5), false"
-		   " ON CONFLICT (step_id, part, partition, seq) DO UPDATE SET data = excluded.data",
+	bx_sql("INSERT INTO batchx.staged (step_id, part, partition, seq, data, effect, precious)"
+		   " SELECT $1, $2, $3, unnest($4), unnest($5), unnest($6), false"
+		   " ON CONFLICT (step_id, part, partition, seq)"
+		   " DO UPDATE SET data = excluded.data, effect = excluded.effect",
 		   SHELF(shelf), seq_array(seqs, count),
 		   bx_arg_pointer(BYTEAARRAYOID,
-						  construct_array(data, count, BYTEAOID, -1, false, TYPALIGN_INT)));
+						  construct_array(data, count, BYTEAOID, -1, false, TYPALIGN_INT)),
+		   bx_arg_pointer(BOOLARRAYOID,
+						  construct_array(effects, count, BOOLOID, 1, true, TYPALIGN_CHAR)));
 }
 
 /* OFFSET 0 makes each number one probe of the index, whatever the statistics say. */
@@ -105,8 +111,8 @@ bx_staged_get_many(const BxShelf *shelf, const int64 *seqs, int count)
 {
 	if (count == 0)
 		return NIL;
-	return to_entries(bx_sql("SELECT s.seq, s.data FROM unnest($4) wanted, LATERAL"
-							 " (SELECT seq, data FROM batchx.staged WHERE step_id = $1"
+	return to_entries(bx_sql("SELECT s.* FROM unnest($4) wanted, LATERAL"
+							 " (SELECT seq, data, effect FROM batchx.staged WHERE step_id = $1"
 							 "  AND part = $2 AND partition = $3 AND seq = wanted OFFSET 0) s",
 							 SHELF(shelf), seq_array(seqs, count)));
 }
@@ -133,6 +139,14 @@ bool
 bx_staged_is_precious(int64 step_id)
 {
 	return bx_sql("SELECT FROM batchx.staged WHERE step_id = $1 AND precious LIMIT 1",
+				  BX_INT(step_id))
+			   ->count > 0;
+}
+
+bool
+bx_staged_is_progress(int64 step_id)
+{
+	return bx_sql("SELECT FROM batchx.staged WHERE step_id = $1 AND (precious OR effect) LIMIT 1",
 				  BX_INT(step_id))
 			   ->count > 0;
 }

@@ -26,6 +26,7 @@ typedef struct BxStaged
 {
 	int64 seq;
 	bytea *data;
+	bool effect; /* it tells of something that may have happened outside the database */
 } BxStaged;
 
 /* Adds an entry, or replaces the one with this number. */
@@ -47,6 +48,10 @@ extern void bx_staged_delete_many(const BxShelf *shelf, const int64 *seqs, int c
 
 extern bool bx_staged_exists(int64 step_id);
 extern bool bx_staged_is_precious(int64 step_id);
+
+/* Whether anything is precious or an effect, so that starting afresh would lose or repeat it. */
+extern bool bx_staged_is_progress(int64 step_id);
+
 extern void bx_staged_free(int64 step_id);
 extern void bx_staged_free_steps(Datum step_ids); /* a bigint[] */
 

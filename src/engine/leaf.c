@@ -198,5 +198,5 @@ bx_visit_has_progress(const BxVisit *visit)
 			(bx_visit_kind(visit) == BX_STEP_TASK && unit->phase != BX_PHASE_START))
 			return true;
 	}
-	return bx_staged_is_precious(visit->id);
+	return bx_staged_is_progress(visit->id);
 }

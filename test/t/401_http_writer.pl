@@ -147,6 +147,8 @@ like(
 	push_rows(to('down'), q{processor => 'SELECT id, random() FROM items', max_attempts => 2}),
 	qr/^failed 08503 .*POST \S+ got status 503 \(tried 2 times\)/,
 	'a lasting outage fails the step');
+like(sql_error($node, "SELECT batch_start('push')"),
+	qr/part-way/, 'a new run, with new keys, is not made unasked');
 $service->raise('up');
 is(restart_job('push'), $all, 'a restart finishes it');
 is(ids('/down'), '1 2 3 3 3 4 5', 'without resending what was accepted');
@@ -184,6 +186,12 @@ like(
 	qr/^failed 38$_ .*redirect/s,
 	"redirect $_ fails") for 302, 307;
 is(ids('/ok/moved'), '', 'and is not followed');
+like(
+	push_rows(to('status/503'), 'max_attempts => 1'),
+	qr/^failed 08503 /,
+	'a service declines the first request');
+is(sql_error($node, "SELECT batch_start('push')") . outcome('push') =~ s/ .*//sr,
+	'failed', 'so a new run may be made');
 
 is( push_rows(
 		'batch_to_all(ARRAY[' . to('ok/e') . ', ' . to('picky/e/400') . ', batch_delete()])',

@@ -128,10 +128,7 @@ like(
 is( restart_job('crashed') . ' ' . rows('crashed'),
 	'completed 4/4/0 1256',
 	'and loses no other page');
-is( query(
-		'SELECT count(*) FROM batchx.staged WHERE step_id NOT IN (SELECT step_id FROM batchx.staged WHERE precious)'
-	),
-	0,
-	'nothing is left behind');
+is(query("SELECT count(*) FROM batchx.staged WHERE NOT precious"),
+	0, 'no note of a request is left behind');
 
 done_testing();

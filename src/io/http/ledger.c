@@ -171,7 +171,6 @@ unpack_entry(StringInfo in, BxEntry *entry)
 
 	/* Whoever staged it may have sent it. */
 	request->sends = entry->state == BX_ENTRY_SENT;
-	entry->durable = true;
 }
 
 void
@@ -197,7 +196,13 @@ bx_ledger_load(BxLedger *ledger)
 		if (pq_getmsgbyte(&in) != FORMAT_VERSION)
 			elog(ERROR, "a staged HTTP request has an unknown format");
 		while (in.cursor < in.len)
-			unpack_entry(&in, new_entry(ledger, folder));
+		{
+			BxEntry *entry = new_entry(ledger, folder);
+
+			unpack_entry(&in, entry);
+			entry->resting = !staged->effect;
+			entry->durable = true;
+		}
 	}
 	ledger->unloaded = NIL;
 	MemoryContextSwitchTo(caller);
@@ -254,10 +259,22 @@ bx_ledger_set_state(BxEntry *entry, BxEntryState state)
 	entry->folder->changed = true;
 }
 
-/* NULL if nothing is left of it. */
-static bytea *
+/* Unless it rests, it may go out before anything more is stored. */
+static bool
+may_be_applied(const BxEntry *entry)
+{
+	const BxRequest *request = &entry->request;
+
+	return entry->state == BX_ENTRY_ACCEPTED ||
+		   (entry->state == BX_ENTRY_SENT &&
+			(!entry->resting || request->sends > request->declines));
+}
+
+/* Its data is NULL if nothing is left of it. */
+static BxStaged
 pack_folder(const BxFolder *folder)
 {
+	bool effect = false;
 	StringInfoData out = {0};
 	ListCell *cell;
 
@@ -273,8 +290,9 @@ pack_folder(const BxFolder *folder)
 			pq_sendbyte(&out, FORMAT_VERSION);
 		}
 		pack_entry(&out, entry);
+		effect |= may_be_applied(entry);
 	}
-	return out.data ? pq_endtypsend(&out) : NULL;
+	return (BxStaged){folder->id, out.data ? pq_endtypsend(&out) : NULL, effect};
 }
 
 static bool
@@ -300,12 +318,12 @@ store(BxLedger *ledger, bool settling)
 	foreach(cell, ledger->folders)
 	{
 		BxFolder *folder = lfirst(cell);
-		bytea *data;
 
 		if (!folder->changed && !has_deliveries(folder))
 			continue;
-		if ((data = pack_folder(folder)) != NULL)
-			kept[nkept++] = (BxStaged){folder->id, data};
+		kept[nkept] = pack_folder(folder);
+		if (kept[nkept].data != NULL)
+			nkept++;
 		else
 			gone[ngone++] = folder->id;
 	}

@@ -27,8 +27,9 @@ typedef struct BxEntry
 
 	/* Not stored. */
 	BxFolder *folder;
-	bool durable;	  /* it has been stored since it was last open */
-	int item;		  /* the chunk's item that last claimed it, or -1 */
+	bool durable; /* it has been stored since it was last open */
+	bool resting; /* sending has ended without it, and it will be stored before it goes out again */
+	int item;	  /* the chunk's item that last claimed it, or -1 */
 	uint64 claimed;	  /* the pass in which that was */
 	int delivered;	  /* how many of its rows are in the chunk that is to commit */
 	ErrorData *error; /* why it failed */

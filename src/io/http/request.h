@@ -33,6 +33,7 @@ typedef enum BxStatus
 	BX_HTTP_UNPROCESSABLE = 422,
 	BX_HTTP_TOO_MANY_REQUESTS = 429,
 	BX_HTTP_BAD_GATEWAY = 502,
+	BX_HTTP_UNAVAILABLE = 503,
 	BX_HTTP_GATEWAY_TIMEOUT = 504,
 } BxStatus;
 
@@ -69,8 +70,9 @@ typedef struct BxRequest
 	bool consumes;	  /* the client must not send it a second time */
 
 	/* Kept up by the client. */
-	int sends; /* how often it may have reached the service */
-	int tries; /* those that failed, and count against max_attempts */
+	int sends;	  /* how often it may have reached the service */
+	int declines; /* how often of those the service said that it did nothing */
+	int tries;	  /* those that failed, and count against max_attempts */
 	int redirects;
 	TimestampTz not_before;
 	BxAnswer answer;

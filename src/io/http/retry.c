@@ -16,9 +16,12 @@
 bool
 bx_retry_plan(BxScope *scope, BxRequest *request)
 {
+	int status = request->answer.status;
 	int64 pause = Min((int64) FIRST_BACKOFF_MS << Min(request->tries, 16), MAX_BACKOFF_MS);
 
 	request->tries++;
+	request->declines += status == BX_HTTP_REQUEST_TIMEOUT || status == BX_HTTP_TOO_MANY_REQUESTS ||
+						 status == BX_HTTP_UNAVAILABLE;
 	if (request->answer.retry_after > BX_MAX_RETRY_AFTER)
 		return false;
 

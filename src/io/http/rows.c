@@ -66,7 +66,7 @@ is_wider(BxRowMaker *maker)
 	{
 		int found = bx_name_find(columns->index, list_nth(keys, maker->keys_seen));
 
-		if (found >= 0)
+		if (found >= 0 && !list_member_ptr(columns->chosen, &columns->offered[found]))
 			wider = columns->offered[found].wanted = true;
 	}
 	return wider;

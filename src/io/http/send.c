@@ -52,7 +52,7 @@ note_end(Sending *sending, BxEntry *entry)
 	MemoryContextSwitchTo(caller);
 
 	if (is_unapplied(entry))
-		request->sends = 0;
+		request->sends = request->declines = 0;
 	request->tries = 0;
 	if (!sending->endpoint->scope->skipping ||
 		ERRCODE_TO_CATEGORY(entry->error->sqlerrcode) != ERRCODE_DATA_EXCEPTION)
@@ -91,6 +91,7 @@ reopen_unsent(List *entries)
 		if (entry->state == BX_ENTRY_ACCEPTED)
 			continue;
 		bx_ledger_set_state(entry, entry->request.sends == 0 ? BX_ENTRY_OPEN : BX_ENTRY_SENT);
+		entry->resting = true;
 		all = false;
 	}
 	return all;

@@ -246,10 +246,10 @@ are_durable(HttpWriter *writer)
 	{
 		BxEntry *entry = lfirst(cell);
 
-		if (entry->state == BX_ENTRY_OPEN)
+		if (entry->state == BX_ENTRY_OPEN || entry->resting)
 		{
 			bx_ledger_set_state(entry, BX_ENTRY_SENT);
-			entry->durable = false;
+			entry->durable = entry->resting = false;
 		}
 		entry->request.wants_body = writer->responder != NULL;
 		durable &= entry->durable;
