@@ -121,7 +121,7 @@ bx_sample_key_table(BxSource *source)
 						 column->order.ssup_nulls_first ? "FIRST" : "LAST");
 	}
 
-	if (pg_class_aclcheck(table, GetUserId(), ACL_SELECT) != ACLCHECK_OK ||
+	if (!OidIsValid(table) || pg_class_aclcheck(table, GetUserId(), ACL_SELECT) != ACLCHECK_OK ||
 		bx_schema_aclcheck(get_rel_namespace(table), GetUserId(), ACL_USAGE) != ACLCHECK_OK)
 		return NULL;
 	result = bx_source_of_relation(source->reader.scope, table, NULL, key.data);

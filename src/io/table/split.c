@@ -12,7 +12,7 @@
 #include "io/table/split.h"
 #include "io/table/stage.h"
 
-/* Under these, a source is not worth a sample of its own, or more partitions than workers. */
+/* Under these, a source is not worth staging for its filter, or more partitions than workers. */
 #define SMALL_PAGES 1000
 #define SMALL_ROWS 100000
 
@@ -134,31 +134,35 @@ rank(BxKey *key, const BxItems *keys, const BxKeyValue *value, bool or_equal)
 	return count;
 }
 
-static void
-clip_sample(BxSource *source, BxSample *sample, List *ranges)
+static BxSample
+clip_sample(BxSource *source, BxSample sample, List *ranges)
 {
-	int first = rank(source->key, sample->keys, &((BxRange *) linitial(ranges))->low, false);
-	int end = rank(source->key, sample->keys, &((BxRange *) llast(ranges))->high, true);
+	int first = rank(source->key, sample.keys, &((BxRange *) linitial(ranges))->low, false);
+	int end = Max(first, rank(source->key, sample.keys, &((BxRange *) llast(ranges))->high, true));
 
-	*sample->keys = bx_items_slice(sample->keys, first, Max(first, end));
+	sample.rows *= (double) (end - first) / Max(sample.keys->count, 1);
+	*sample.keys = bx_items_slice(sample.keys, first, end);
+	return sample;
 }
 
 /* Completes a sample that may have no keys yet. */
 static void
 complete_sample(BxSource *source, BxSample *sample, List *ranges)
 {
-	int workers = source->reader.scope->workers;
-	bool is_cut = workers > 1 && source->key->count > 0;
+	int workers = source->key->count > 0 ? source->reader.scope->workers : 1;
 
-	if (!sample->keys)
+	if (sample->keys)
+		*sample = clip_sample(source, *sample, ranges);
+	else
 	{
-		BxSource *table = is_cut ? bx_sample_key_table(source) : NULL;
+		BxSource *table = bx_sample_key_table(source);
+		double planned = bx_source_plan(source)->planTree->plan_rows;
 
-		sample->keys = table ? bx_sample_pages(table).keys : bx_items_create(source->key->desc);
-		sample->rows = bx_source_plan(source)->planTree->plan_rows;
+		*sample = table ? clip_sample(source, bx_sample_pages(table), ranges)
+						: (BxSample){bx_items_create(source->key->desc)};
+		sample->rows = sample->rows > 0 ? Min(sample->rows, planned) : planned;
 	}
-	clip_sample(source, sample, ranges);
-	if (is_cut && sample->keys->count < KEYS_PER_WORKER * workers)
+	if (workers > 1 && sample->keys->count < KEYS_PER_WORKER * workers)
 		*sample = bx_sample_rows(source);
 }
 
@@ -254,8 +258,7 @@ bx_source_split(BxSource *source, BxSplit *split)
 	if (!served)
 		check_small(source, pages);
 
-	if (bx_source_is_table(source) && source->key->count > 0 &&
-		(pages >= SMALL_PAGES || source->reader.scope->workers > 1))
+	if (bx_source_is_table(source))
 		sample = bx_sample_pages(source);
 
 	/* Few rows in a large table are found sooner by the planner's own choice than by a walk. */
