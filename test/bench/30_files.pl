@@ -15,7 +15,7 @@ my $fixed =
 				|| lpad(amount::text, 10) || placed::text FROM source};
 my $quoted = q{SELECT id, customer, name || ', "Jr."' AS name, email, amount, placed FROM source};
 
-sub variants
+sub by_workers
 {
 	my ($step, $one, $two, @aim) = @_;
 	return (
@@ -28,7 +28,7 @@ sub variants
 		]);
 }
 
-sub export
+sub file_export
 {
 	my (%how) = @_;
 	my $path = "$dir/$how{file}";
@@ -40,14 +40,14 @@ sub export
 		setup => \&standard_table,
 		reset => sub { unlink $path },
 		baseline => $how{baseline} =~ s/PATH/$path/r,
-		variants(
+		by_workers(
 			"reader => batch_from_table('source'), writer => batch_to_file($writer)",
 			@{ $how{goals} // [ 1, 1 ] }),
 		check => sub { qx{gzip -dcf '$path' | cksum} },
 		teardown => sub { unlink $path });
 }
 
-sub load
+sub file_load
 {
 	my (%how) = @_;
 	my $path = "$dir/$how{file}";
@@ -59,12 +59,12 @@ sub load
 		setup => sub { standard_table(); query($how{make} =~ s/PATH/$path/r) },
 		reset => new_target(),
 		baseline => $how{baseline} =~ s/PATH/$path/r,
-		variants("reader => batch_from_file($reader), writer => batch_to_table('target')", 1, 1),
+		by_workers("reader => batch_from_file($reader), writer => batch_to_table('target')", 1, 1),
 		check => digest('target'),
 		teardown => sub { unlink $path });
 }
 
-sub staged
+sub file_staged
 {
 	my ($type, $query) = @_;
 	return "CREATE TEMP TABLE raw (line $type); COPY raw FROM 'PATH' ($verbatim);
@@ -77,55 +77,55 @@ my %make = (
 	jsonl => "COPY (SELECT to_json(source) FROM source) TO 'PATH' ($verbatim)",
 	fixed => "COPY ($fixed) TO 'PATH'");
 
-export(
+file_export(
 	name => 'CSV',
 	file => 'out.csv',
 	against => '`COPY TO`',
 	baseline => $make{csv},
 	goals => [ 1, 1.5, aim => 2.5 ]);
-export(
+file_export(
 	name => 'gzipped CSV',
 	file => 'out.csv.gz',
 	against => '`COPY TO PROGRAM` with `gzip -3`',
 	baseline => $make{gzip});
-export(
+file_export(
 	name => 'JSON Lines',
 	file => 'out.jsonl',
 	against => '`COPY TO` of `to_json`',
 	baseline => $make{jsonl});
-export(
+file_export(
 	name => 'fixed width',
 	file => 'out.txt',
 	options => $widths,
 	against => '`COPY TO` of padded text',
 	baseline => $make{fixed});
 
-load(
+file_load(
 	name => 'Quoted CSV',
 	file => 'in.csv',
 	against => '`COPY FROM`',
 	make => "COPY ($quoted) TO 'PATH' (FORMAT csv, HEADER, FORCE_QUOTE *)",
 	baseline => q{COPY target FROM 'PATH' (FORMAT csv, HEADER)});
-load(
+file_load(
 	name => 'Gzipped CSV',
 	file => 'in.csv.gz',
 	against => '`COPY FROM PROGRAM`',
 	make => $make{gzip},
 	baseline => q{COPY target FROM PROGRAM 'gzip -dc PATH' (FORMAT csv, HEADER)});
-load(
+file_load(
 	name => 'JSON Lines',
 	file => 'in.jsonl',
 	against => '`COPY`, then `json_populate_record`',
 	make => $make{jsonl},
 	baseline =>
-	  staged('text', 'SELECT r.* FROM raw, json_populate_record(NULL::target, line::json) r'));
-load(
+	  file_staged('text', 'SELECT r.* FROM raw, json_populate_record(NULL::target, line::json) r'));
+file_load(
 	name => 'Fixed width',
 	file => 'in.txt',
 	options => $widths,
 	against => '`COPY`, then `substr`',
 	make => $make{fixed},
-	baseline => staged(
+	baseline => file_staged(
 		'text', q{
 		SELECT substr(line, 1, 8)::bigint, substr(line, 9, 6)::int, rtrim(substr(line, 15, 17)),
 			   rtrim(substr(line, 32, 28)), substr(line, 60, 10)::numeric, substr(line, 70)::timestamp
