@@ -18,24 +18,26 @@
 /* One request is served at a time, so none may wait for long. */
 #define CONNECT_SECONDS "5"
 #define SILENCE_MILLISECONDS "15000"
-#define TIMEOUT "SET LOCAL statement_timeout = '10s';"
 
-/* The extension may be in any schema, and may come and go. */
-#define FIND_EXTENSION                                                                             \
-	"SELECT pg_catalog.set_config('search_path', pg_catalog.concat('pg_catalog,',"                 \
-	"                             extnamespace::pg_catalog.regnamespace, ',pg_temp'), true),"      \
-	"       pg_catalog.current_database() AS database, current_user AS role,"                      \
-	"       pg_catalog.current_setting('TimeZone') AS zone"                                        \
-	" FROM pg_catalog.pg_extension WHERE extname OPERATOR(pg_catalog.=) 'batchx'"
+/*
+ * The extension may be in any schema, and may come and go.  That schema stays
+ * off the path, where another user's function or operator could pass for a
+ * built-in one.
+ */
+#define SET_UP                                                                                     \
+	"SET LOCAL statement_timeout = '10s'; SET LOCAL search_path = pg_catalog, pg_temp;"            \
+	"SELECT extnamespace::regnamespace AS schema, current_database() AS database,"                 \
+	"       current_user AS role, current_setting('TimeZone') AS zone"                             \
+	" FROM pg_extension WHERE extname = 'batchx'"
 
-static const char begin_change[] = "BEGIN;" TIMEOUT FIND_EXTENSION;
-static const char begin_reading[] =
-	"BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY;"
-	"SET LOCAL jit = off; SET LOCAL DateStyle = ISO;" TIMEOUT FIND_EXTENSION;
+static const char begin_change[] = "BEGIN;" SET_UP;
+static const char begin_reading[] = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY;"
+									"SET LOCAL jit = off; SET LOCAL DateStyle = ISO;" SET_UP;
 
 static PGconn *connection;
 
-/* The results of the current transaction. */
+/* Of the current transaction: the extension's schema, quoted, and all results. */
+static const char *schema;
 static PGresult **results;
 static int result_count;
 
@@ -157,7 +159,8 @@ bx_database_begin(BxRequest *request, bool changing)
 	}
 
 	session = accept_result(request, result);
-	if (!bx_row_exists(session))
+	schema = bx_row_text(session, "schema");
+	if (schema == NULL)
 		bx_request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE,
 						"batchx is not installed in this database.\n"
 						"Run CREATE EXTENSION batchx, or name another database with --dbname.");
@@ -174,13 +177,32 @@ bx_database_end(BxRequest *request)
 		PQclear(results[--result_count]);
 }
 
+/* Put the extension's schema before each of its names. */
+static char *
+qualify(const char *sql)
+{
+	BxText text;
+	FILE *out = bx_text_open(&text);
+
+	for (const char *name; (name = strstr(sql, " batch_")) != NULL; sql = name + 1)
+		fprintf(out, "%.*s %s.", (int) (name - sql), sql, schema);
+	fputs(sql, out);
+	return bx_text_close(&text);
+}
+
 BxRow
 bx_database_query(BxRequest *request, const char *sql, int count, const char *const *values)
 {
+	char *qualified;
+	PGresult *result;
+
 	if (request->problem != NULL)
 		return BX_NO_ROW;
-	return accept_result(request,
-						 PQexecParams(connection, sql, count, NULL, values, NULL, NULL, 0));
+
+	qualified = qualify(sql);
+	result = PQexecParams(connection, qualified, count, NULL, values, NULL, NULL, 0);
+	free(qualified);
+	return accept_result(request, result);
 }
 
 bool

@@ -24,14 +24,15 @@ sub new
 	  $output =~ m{\A((http://127\.0\.0\.1:(\d+))/\?token=(\w+))\n}
 	  or croak "the first line is no URL: $output";
 
-	push @started, bless {
+	push @started,
+	  bless {
 		process => $process,
 		http => HTTP::Tiny->new(max_redirect => 0, no_proxy => '127.0.0.1'),
 		url => $url,
 		origin => $origin,
 		port => $port,
 		token => $token
-	}, $class;
+	  }, $class;
 	return $started[-1];
 }
 

@@ -32,13 +32,19 @@ sub run_job
 {
 	my ($job, $form, $status) = @_;
 	my $answer = $console->post([ '/start', job => $job ], $form);
-	my ($run) = ($answer->{headers}{location} // '') =~ /run=(\d+)/ or die "$answer->{status}: $answer->{content}\n";
+	my ($run) = ($answer->{headers}{location} // '') =~ /run=(\d+)/
+	  or die "$answer->{status}: $answer->{content}\n";
 	wait_for_run($node, $run, $status);
 	return $run;
 }
 
 like(page('/'), qr/has no jobs/, 'an empty list of jobs says so');
 like(page('/queues'), qr/has no queues/, 'and one of queues');
+
+# This fits the console's queries better than the built-in one, but must never be used.
+sql($node, q{
+	CREATE FUNCTION public.trap(bigint[], bigint) RETURNS bigint[] RETURN ARRAY[$2 / 0];
+	CREATE OPERATOR public.|| (FUNCTION = trap, LEFTARG = bigint[], RIGHTARG = bigint)});
 
 # Parameters
 

@@ -44,7 +44,7 @@ static const char heading_markup[] =
 	" <span class='quiet'>run {run_id}</span> <span id='status'>" BX_BADGE "</span></h1>"
 	"<p>{?params}<code>{params}</code> · {/}Attempt {attempt}{?parent_run_id} · part of "
 	"<a href='/run{@}&amp;run={parent_run_id}'>run {parent_run_id}</a>{/}"
-"{?waiting} · <span class='waiting'>Waiting for {waiting}</span>{/}</p></div>"
+	"{?waiting} · <span class='waiting'>Waiting for {waiting}</span>{/}</p></div>"
 	"<form class='actions' method='post' action='" OWN_URL "'>"
 	"{?can_stop}<button id='stop' name='do' value='stop'>Stop</button>{/}";
 
@@ -140,10 +140,10 @@ change_run(BxRequest *request)
 	if (strcmp(action, "stop") == 0)
 		bx_query(request, "SELECT batch_stop($1::bigint)", id);
 	else if (strcmp(action, "restart") == 0)
-		bx_query(request, "SELECT batch_restart($1::bigint, from_step => $2, force => $3)", id,
+		bx_query(request, "SELECT batch_restart($1::bigint, $2::text, $3::boolean)", id,
 				 bx_request_field(request, "from_step"), force);
 	else if (strcmp(action, "abandon") == 0)
-		bx_query(request, "SELECT batch_abandon($1::bigint, force => $2)", id, force);
+		bx_query(request, "SELECT batch_abandon($1::bigint, $2::boolean)", id, force);
 	else
 		bx_request_fail(request, MHD_HTTP_BAD_REQUEST,
 						"The field \"do\" must be stop, restart or abandon.");

@@ -17,7 +17,7 @@
 static const char steps_sql[] =
 	"SELECT step, kind, status, nullif(exit_status, status) AS exit_status, parent, child_run_id,"
 	"       CASE WHEN kind = 'chunk' OR status = 'completed' THEN floor(percent) END AS percent,"
-"       kind = 'chunk' AS has_items, read, written, filtered, skipped,"
+	"       kind = 'chunk' AS has_items, read, written, filtered, skipped,"
 	"       chunks, nullif(retries, 0) AS retries, CASE WHEN workers > 1 THEN workers END AS workers,"
 	"       items_per_second, extract(epoch FROM eta) AS eta, waiting, left(error, 500) AS error,"
 	"       visits, visits > " MAX_VISITS
