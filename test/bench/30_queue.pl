@@ -5,6 +5,7 @@ use warnings FATAL => 'all';
 
 use Bench;
 use BatchX;
+use IPC::Run;
 use Session;
 use Time::HiRes qw(sleep time);
 
@@ -250,9 +251,9 @@ sub follower_latency
 sub taker_latency
 {
 	my ($count) = @_;
-	my $taker = IPC::Run::start([ 'psql', '-Xq', '-d', node()->connstr('postgres') ],
-		\("INSERT INTO handled $delay FROM batch_take('bench');" x $count));
-	$taker->pump_nb for 1 .. 10;
+	my $script = write_file(bench_dir() . '/take.sql',
+		"INSERT INTO handled $delay FROM batch_take('bench');\n" x $count);
+	my $taker = IPC::Run::start([ 'psql', '-Xq', '-d', node()->connstr('postgres'), '-f', $script ]);
 	my $latency = latency($count, sub { sleep 0.005 });
 	$taker->finish;
 	return $latency;
