@@ -63,6 +63,17 @@ bx_rejects_add(int64 run_id, int64 step_id, const char *step, List *rejects)
 }
 
 void
+bx_rejects_trim(int64 run_id, int64 step_id, int keep)
+{
+	bx_sql("DELETE FROM batchx.reject WHERE run_id = $1 AND id = ANY (ARRAY("
+		   "  SELECT id FROM batchx.reject WHERE run_id = $1 AND step_id = $2 AND id <= ("
+		   "    SELECT id FROM batchx.reject WHERE run_id = $1 AND step_id = $2"
+		   "    ORDER BY id DESC OFFSET $3 LIMIT 1)"
+		   "  FOR UPDATE SKIP LOCKED))",
+		   BX_INT(run_id), BX_INT(step_id), BX_INT(keep));
+}
+
+void
 bx_context_set(int64 run_id, const char *name, const char *value)
 {
 	bx_sql("INSERT INTO batchx.context AS c (run_id, name, value) VALUES ($1, $2, $3)"

@@ -22,6 +22,9 @@ typedef struct BxReject
 
 extern void bx_rejects_add(int64 run_id, int64 step_id, const char *step, List *rejects);
 
+/* Deletes all but a step's latest rejects. */
+extern void bx_rejects_trim(int64 run_id, int64 step_id, int keep);
+
 extern void bx_context_set(int64 run_id, const char *name, const char *value);
 extern char *bx_context_get(int64 run_id, const char *name);
 

@@ -24,6 +24,10 @@
 
 #define MARK_EVERY_MS 1000
 
+/* A step that follows its source never becomes history, so it forgets its old rejects. */
+#define FOLLOW_REJECTS 10000
+#define TRIM_EVERY_REJECTS 1000
+
 typedef struct BxPartitionWork
 {
 	MemoryContext context;
@@ -181,6 +185,10 @@ store_rejects(BxTurn *turn, const BxChunk *chunk)
 	if (chunk->rejects == NIL)
 		return;
 	bx_rejects_add(turn->run->id, turn->visit->id, turn->step->name, chunk->rejects);
+	if (turn->follows && turn->takes_back &&
+		turn->unit->counts.skipped % TRIM_EVERY_REJECTS + list_length(chunk->rejects) >=
+			TRIM_EVERY_REJECTS)
+		bx_rejects_trim(turn->run->id, turn->visit->id, FOLLOW_REJECTS);
 	if (turn->takes_back)
 		return;
 

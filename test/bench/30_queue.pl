@@ -253,7 +253,8 @@ sub taker_latency
 	my ($count) = @_;
 	my $script = write_file(bench_dir() . '/take.sql',
 		"INSERT INTO handled $delay FROM batch_take('bench');\n" x $count);
-	my $taker = IPC::Run::start([ 'psql', '-Xq', '-d', node()->connstr('postgres'), '-f', $script ]);
+	my $taker =
+	  IPC::Run::start([ 'psql', '-Xq', '-d', node()->connstr('postgres'), '-f', $script ]);
 	my $latency = latency($count, sub { sleep 0.005 });
 	$taker->finish;
 	return $latency;

@@ -21,6 +21,9 @@ sql($node, q{
 		ELSIF payload = 'fatal' THEN
 			PERFORM pg_terminate_backend(pg_backend_pid()), pg_sleep(60);
 		END IF;
+		IF payload = 'deadlock' THEN
+			RAISE deadlock_detected;
+		END IF;
 		WHILE payload = 'slow' LOOP
 			PERFORM pg_sleep(0.01);
 		END LOOP;
@@ -88,5 +91,28 @@ like(
 	sql($node, 'SELECT error FROM batch_runs'),
 	qr/"q" does not exist/,
 	'dropping its queue ends it');
+
+sql($node, q{
+	SELECT batch_queue_create('q', max_attempts => 1);
+	SELECT batch_define('hasty', batch_chunk('handle', batch_from_queue('q'),
+		batch_to_sql($$SELECT handle(payload #>> '{}', attempt) FROM items$$),
+		timeout => '300 ms', max_attempts => 1));
+	TRUNCATE handled});
+for my $bad ('slow', 'deadlock')
+{
+	sql($node, enqueue('j', $bad, 'k') . "; CALL batch_run('hasty')");
+	is(handled() . sql($node, "SELECT ' ' || batch_discard('q')"),
+		'j1 k1 1', "the message \"$bad\" dies alone");
+}
+
+sql($node, q{
+	SELECT count(batch_enqueue('q', '0')) FROM generate_series(1, 13000);
+	SELECT batch_define('hopeless', batch_chunk('handle', batch_from_queue('q', follow => true),
+		batch_to_sql('SELECT 1 / payload::int FROM items')));
+	SELECT batch_start('hopeless')});
+wait_until($node, 'SELECT dead = 13000 FROM batch_queues');
+is( sql($node, "SELECT count(*) BETWEEN 10000 AND 11000 FROM batch_rejects WHERE job = 'hopeless'"),
+	't',
+	'a follower keeps only its latest rejects');
 
 done_testing();

@@ -9,7 +9,7 @@ use BatchX;
 use IPC::Run;
 use Test::More;
 
-my $seed = seed_random();
+seed_random();
 my $node = new_node(
 	'main',
 	preload => 1,
@@ -72,27 +72,35 @@ my $dir = server_dir();
 my $preamble = "\\set count random(1, 10)\n\\set pause random_exponential(0, 80, 8)\n";
 my @files = map { ('-f', write_file("$dir/$_.sql", $preamble, $scripts[$_], "\n")) } 0 .. $#scripts;
 
-for my $round (1 .. 4)
+sub start_clients
 {
-	my $goal = sql($node, 'SELECT count(*) FROM sent') + 1000 + int rand 1000;
-	my $pgbench = IPC::Run::start(
+	my ($report, @options) = @_;
+	return IPC::Run::start(
 		[
-			qw(pgbench -n -c 8 -T 600 --max-tries 10), '--random-seed',
-			$seed + $round, @files,
+			qw(pgbench -n -c 8 --max-tries 10 --random-seed), int rand 1_000_000,
+			@options, @files,
 			$node->connstr('postgres')
 		],
-		'>&',
-		\my $report);
+		'>&', $report);
+}
+
+for my $round (1 .. 3)
+{
+	my $goal = sql($node, 'SELECT count(*) FROM sent') + 500 + int rand 1000;
+	my $clients = start_clients(\my $report, qw(-T 600));
 
 	wait_until($node, "SELECT count(*) >= $goal FROM sent");
 	pick(\&crash_server, \&kill_backend)->($node);
-	$pgbench->finish;
+	$clients->finish;
 	unlike($report, qr/ERROR/, "no call fails in round $round");
 
 	sql($node, pick('COMMIT', 'ROLLBACK') . " PREPARED '$_'")
 	  for split /\n/, sql($node, 'SELECT gid FROM pg_prepared_xacts');
 }
 
+# A crash would set free a message that a wrong hint had stranded, so the last round has none.
+ok(start_clients(\my $report, qw(-t 250))->finish, 'no call fails in the last round')
+  or diag $report;
 wait_until($node, 'SELECT size = 0 FROM batch_queues');
 pass('no message is stranded');
 
