@@ -90,6 +90,8 @@ note_effects(BxPipeline *pipeline)
 	bool deletes = overlap(scope->effects.deletes, sources);
 
 	scope->consumes_source = deletes || pipeline->reader->consumes;
+	scope->any_order = pipeline->writer && pipeline->writer->any_order && !scope->effects.opaque &&
+					   (scope->workers > 1 || !(scope->effects.ordered || scope->skipping));
 	pipeline->changes_source = deletes || (sources != NIL && scope->effects.opaque) ||
 							   overlap(scope->effects.updates, sources);
 }

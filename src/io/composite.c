@@ -53,6 +53,7 @@ bx_composite_init(BxComposite *composite, BxScope *scope, Jsonb *spec, TupleDesc
 	BxWriter *base = &composite->base;
 	ListCell *cell;
 
+	base->any_order = true;
 	composite->children = palloc0(list_length(specs) * sizeof(BxChild));
 	foreach(cell, specs)
 	{
@@ -61,6 +62,7 @@ bx_composite_init(BxComposite *composite, BxScope *scope, Jsonb *spec, TupleDesc
 		child->writer = bx_writer_create(scope, lfirst(cell), desc);
 		child->deletes_source = holds(lfirst(cell), "delete");
 		child->changes_source = child->deletes_source || holds(lfirst(cell), "update");
+		base->any_order &= child->writer->any_order;
 		base->flushes |= child->writer->flushes;
 		base->may_redo |= child->writer->may_redo;
 		base->chunk_seconds = Max(base->chunk_seconds, child->writer->chunk_seconds);

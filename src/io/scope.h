@@ -56,6 +56,7 @@ typedef struct BxScope
 
 	/* Set once all are made: what has been read is no longer in the source. */
 	bool consumes_source;
+	bool any_order; /* and the result will not show in which order the items came */
 
 	/* For those that try things again by themselves.  The engine takes these and zeroes them. */
 	int retries;

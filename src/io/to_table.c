@@ -152,6 +152,7 @@ table_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 
 	env = bx_scope_env(scope, writer->retype != NULL ? bx_retype_columns(writer->retype) : desc);
 	writer->insert = bx_insert_prepare(&insert, &env);
+	writer->base.any_order = insert.on_conflict == BX_CONFLICT_ERROR;
 	writer->may_reject = scope->skipping && bx_json_equal(scope->writer_spec, spec);
 	return &writer->base;
 }

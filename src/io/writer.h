@@ -92,6 +92,7 @@ struct BxWriter
 	int part;
 
 	/* A composite sets these from its children. */
+	bool any_order;		  /* what it writes does not depend on the order of the rows */
 	bool flushes;		  /* "flush" and "finish" have work to do */
 	bool may_redo;		  /* "flush" may return other than BX_FLUSH_DONE */
 	double chunk_seconds; /* the time that adaptive chunks should take, if not the usual */

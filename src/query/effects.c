@@ -95,6 +95,24 @@ bx_effects_calls_unknown(Node *expression)
 }
 
 static bool
+is_volatile_builtin(Oid function, void *arg)
+{
+	return function < FirstNormalObjectId && func_volatile(function) == PROVOLATILE_VOLATILE &&
+		   function != F_GEN_RANDOM_UUID;
+}
+
+static bool
+numbers_rows(Node *node, void *arg)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, numbers_rows, arg, 0);
+	return IsA(node, NextValueExpr) || check_functions_in_node(node, is_volatile_builtin, NULL) ||
+		   expression_tree_walker(node, numbers_rows, arg);
+}
+
+static bool
 only_checks(const Trigger *trigger)
 {
 	switch (trigger->tgfoid)
@@ -144,6 +162,21 @@ fires_code(Oid relid, int events)
 	return fires;
 }
 
+static bool
+refers_to_itself(Oid relid)
+{
+	Relation relation;
+	bool refers = false;
+	ListCell *cell;
+
+	if (!may_have_triggers(relid) || (relation = try_relation_open(relid, AccessShareLock)) == NULL)
+		return false;
+	foreach(cell, RelationGetFKeyList(relation))
+		refers |= lfirst_node(ForeignKeyCacheInfo, cell)->confrelid == relid;
+	relation_close(relation, AccessShareLock);
+	return refers;
+}
+
 static void
 add_change(BxEffects *effects, Oid relid, CmdType command)
 {
@@ -178,6 +211,7 @@ add_change(BxEffects *effects, Oid relid, CmdType command)
 	{
 		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE)
 			effects->nonlocal = true;
+		effects->ordered |= refers_to_itself(lfirst_oid(cell));
 		if (!effects->opaque && fires_code(lfirst_oid(cell), events))
 			effects->opaque = effects->nonlocal = true;
 	}
@@ -192,6 +226,7 @@ add_query(Query *query, BxEffects *effects)
 
 	if (query->commandType == CMD_UTILITY || bx_effects_calls_unknown((Node *) query))
 		effects->opaque = effects->nonlocal = true;
+	effects->ordered |= numbers_rows((Node *) query, NULL);
 	foreach(cell, query->cteList)
 		add_query(castNode(Query, lfirst_node(CommonTableExpr, cell)->ctequery), effects);
 	if (query->resultRelation == 0)

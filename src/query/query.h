@@ -22,6 +22,7 @@ typedef struct BxEffects
 	List *inserts; /* the tables, by OID */
 	List *updates;
 	List *deletes;
+	bool ordered;  /* the rows' order can matter: to a sequence, a clock or a table's own key */
 	bool opaque;   /* calls code that may change any table */
 	bool nonlocal; /* may have effects that a crash does not undo, so commit durably */
 } BxEffects;

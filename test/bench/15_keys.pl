@@ -15,7 +15,7 @@ sub make_shaped
 			$index; VACUUM (FREEZE, ANALYZE) shaped";
 }
 
-sub variants
+sub with_workers
 {
 	my ($step) = @_;
 	return [
@@ -24,7 +24,7 @@ sub variants
 	];
 }
 
-sub copy
+sub compare_copy
 {
 	my ($name, $setup, $reader, $query) = @_;
 	return compare(
@@ -33,7 +33,7 @@ sub copy
 		setup => $setup,
 		reset => new_target(),
 		baseline => "INSERT INTO target SELECT $columns FROM ($query) q",
-		variants => variants("$reader, batch_to_table('target'), 'SELECT $columns FROM items'"),
+		variants => with_workers("$reader, batch_to_table('target'), 'SELECT $columns FROM items'"),
 		check => digest('target'),
 		teardown => 'DROP TABLE shaped');
 }
@@ -51,24 +51,24 @@ for my $shape (
 	[ 'no index', 'id', 'SELECT' ])
 {
 	my ($name, @definition) = @$shape;
-	copy($name, make_shaped(@definition), $table, 'TABLE shaped');
+	compare_copy($name, make_shaped(@definition), $table, 'TABLE shaped');
 }
 
-copy(
+compare_copy(
 	'key of two columns',
 	make_shaped('customer % 100', 'ALTER TABLE shaped ADD PRIMARY KEY (k, id)'),
 	"batch_from_table('shaped')", 'TABLE shaped');
-copy(
+compare_copy(
 	'filter that leaves 1%',
 	make_shaped('customer % 100', $by_id),
 	"batch_from_table('shaped', 'k = 7')",
 	'SELECT * FROM shaped WHERE k = 7');
 
 my $query = "SELECT $columns FROM shaped WHERE k > 0";
-copy('keyed query', make_shaped('id', $by_id), "batch_from_query('$query', 'id')", $query);
-copy('staged query', make_shaped('id', $by_id), "batch_from_query('$query')", $query);
+compare_copy('keyed query', make_shaped('id', $by_id), "batch_from_query('$query', 'id')", $query);
+compare_copy('staged query', make_shaped('id', $by_id), "batch_from_query('$query')", $query);
 
-sub change
+sub compare_change
 {
 	my ($name, $shape, $statement, $step) = @_;
 	return compare(
@@ -76,22 +76,22 @@ sub change
 		against => 'one statement',
 		reset => 'DROP TABLE IF EXISTS shaped;' . make_shaped(@$shape) . ';' . new_target(),
 		baseline => $statement,
-		variants => variants($step),
+		variants => with_workers($step),
 		check => digest('shaped') . ';' . digest('target'),
 		teardown => 'DROP TABLE shaped');
 }
 
-change(
+compare_change(
 	'Backfill, random uuid key',
 	[ 'md5(id::text)::uuid', $by_k ],
 	'UPDATE shaped SET amount = amount * 2',
 	"batch_from_table('shaped'), batch_update('amount = amount * 2')");
-change(
+compare_change(
 	'Purge of half a table',
 	[ 'id', $by_k ],
 	'DELETE FROM shaped WHERE customer % 2 = 0',
 	"batch_from_table('shaped', 'customer % 2 = 0'), batch_delete()");
-change(
+compare_change(
 	'Move of half a table',
 	[ 'id', $by_k ],
 	"WITH moved AS (DELETE FROM shaped WHERE customer % 2 = 0 RETURNING $columns)

@@ -120,6 +120,7 @@ complete(Change *change, BxSource *source, Jsonb *spec, TupleDesc desc)
 	const bool no_nulls[BX_KEY_COLUMNS] = {false};
 
 	change->writer.scope = scope;
+	change->writer.any_order = true;
 	change->is_alone = bx_json_equal(scope->writer_spec, spec);
 	bx_match_init(&change->match, source);
 

@@ -187,9 +187,9 @@ bx_key_of_item(const BxKey *key, const BxItems *items, int row, BxKeyValue *resu
 }
 
 void
-bx_key_from_row(const BxItems *keys, int row, BxKeyValue *result)
+bx_key_from_row(const BxKey *key, const BxItems *keys, int row, BxKeyValue *result)
 {
-	for (int i = 0; i < keys->desc->natts; i++)
+	for (int i = 0; i < key->count; i++)
 	{
 		result->values[i] = bx_items_values(keys, row)[i];
 		result->nulls[i] = bx_items_nulls(keys, row)[i];

@@ -51,8 +51,8 @@ extern void bx_key_extract(const BxKey *key, const Datum *values, const bool *nu
 						   BxKeyValue *result);
 extern void bx_key_of_item(const BxKey *key, const BxItems *items, int row, BxKeyValue *result);
 
-/* A row of items that have just the key's columns. */
-extern void bx_key_from_row(const BxItems *keys, int row, BxKeyValue *result);
+/* A row of items that begin with the key's columns. */
+extern void bx_key_from_row(const BxKey *key, const BxItems *keys, int row, BxKeyValue *result);
 
 /* As for qsort.  "column" may be NULL, or gets the first that differs, if any. */
 extern int bx_key_compare(BxKey *key, const BxKeyValue *a, const BxKeyValue *b, int *column);

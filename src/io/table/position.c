@@ -22,6 +22,7 @@ bx_position_save(BxKey *key, const BxPosition *position)
 		bx_json_put_int(&saved, "row", position->row);
 		bx_json_put_int(&saved, "end", position->end);
 		bx_json_put_text(&saved, "identity", position->identity);
+		bx_json_put_bool(&saved, "hinted", position->hinted);
 	}
 	if (position->walks)
 	{
@@ -44,6 +45,7 @@ bx_position_load(BxKey *key, Jsonb *saved, BxPosition *position)
 	position->row = bx_json_int(saved, "row", 0);
 	position->end = bx_json_int(saved, "end", 0);
 	position->identity = bx_json_text(saved, "identity", NULL);
+	position->hinted = bx_json_bool(saved, "hinted", false);
 	position->read = bx_json_int(saved, "read", 0);
 	position->expected = bx_json_int(saved, "of", 0);
 	position->walks = to != NULL;

@@ -13,6 +13,7 @@ typedef struct BxPosition
 	int64 row;
 	int64 end;
 	const char *identity; /* the key that was staged in place of the rows, or NULL */
+	bool hinted;		  /* and it was staged with each row's TID */
 
 	bool walks;
 	BxRange range;

@@ -27,7 +27,21 @@ typedef struct Thinning
 	BxCollector collector;
 	int64 seen;
 	int64 stride;
+	bool has_tids; /* in a last column */
+	BlockNumber page;
+	int64 jumps;
 } Thinning;
+
+static void
+count_jump(Thinning *thinning, TupleTableSlot *slot)
+{
+	bool isnull;
+	Datum tid = slot_getattr(slot, slot->tts_tupleDescriptor->natts, &isnull);
+	BlockNumber page = ItemPointerGetBlockNumber((ItemPointer) DatumGetPointer(tid));
+
+	thinning->jumps += page != thinning->page;
+	thinning->page = page;
+}
 
 /* Keeps every stride'th key, and doubles the stride whenever those become too many. */
 static bool
@@ -37,6 +51,8 @@ thin(TupleTableSlot *slot, void *arg)
 	BxItems *keys = thinning->collector.out;
 	int width = keys->desc->natts;
 
+	if (thinning->has_tids)
+		count_jump(thinning, slot);
 	if (thinning->seen++ % thinning->stride != 0)
 		return true;
 	bx_collect_row(&thinning->collector, slot);
@@ -57,13 +73,21 @@ thin(TupleTableSlot *slot, void *arg)
 static BxSample
 sample(BxSource *source, const char *sampling, double share)
 {
-	Thinning thinning = {.stride = 1};
-	char *sql = psprintf("SELECT %s FROM %s%s", bx_source_columns(source, source->key),
-						 bx_source_from(source, sampling), bx_key_order_by(source->key, false));
+	Thinning thinning = {
+		.stride = 1,
+		.has_tids = share < 1 && source->key->count > 0 && bx_source_has_tids(source),
+	};
+	char *sql = psprintf("SELECT %s%s FROM %s%s", bx_source_columns(source, source->key),
+						 thinning.has_tids ? psprintf(", %s", bx_source_tid(source)) : "",
+						 bx_source_from(source, (BxFrom){sampling, thinning.has_tids}),
+						 bx_key_order_by(source->key, false));
 
 	bx_collect_init(&thinning.collector, bx_items_create(source->key->desc), NULL, 0);
 	bx_query_each(bx_source_prepare(source, sql, 0, NULL, false), NULL, thin, &thinning);
-	return (BxSample){thinning.collector.out, thinning.seen / share};
+
+	/* Even rows in perfect order jump once for each page. */
+	return (BxSample){thinning.collector.out, thinning.seen / share,
+					  thinning.jumps > 2 * SAMPLE_PAGES + thinning.seen / 2};
 }
 
 BxSample
@@ -78,7 +102,7 @@ bx_sample_pages(BxSource *source)
 BxSample
 bx_sample_rows(BxSource *source)
 {
-	return sample(source, "", 1);
+	return sample(source, NULL, 1);
 }
 
 /* Follows an output column through views.  Its table is invalid if it is computed. */

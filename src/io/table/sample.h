@@ -9,8 +9,9 @@
 
 typedef struct BxSample
 {
-	BxItems *keys; /* in order, each standing for about as many rows */
-	double rows;   /* in the whole source, by estimate */
+	BxItems *keys;	/* in order, each standing for about as many rows */
+	double rows;	/* in the whole source, by estimate */
+	bool scattered; /* most rows are stored far from the next in the key's order */
 } BxSample;
 
 /* From a few of a table's pages. */

@@ -10,7 +10,6 @@
 #include "access/relation.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
-#include "parser/parser.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
 #include "storage/bufmgr.h"
@@ -22,6 +21,7 @@
 
 #include "io/table/indexes.h"
 #include "io/table/source.h"
+#include "query/syntax.h"
 
 typedef struct Statement
 {
@@ -92,10 +92,27 @@ describe(BxSource *source, const char *sql, const char *key)
 	source->key = bx_key_parse(key, source->reader.desc);
 }
 
+/*
+ * Misled by its statistics, the planner might find the rows by an index on the
+ * filter, in each chunk anew.  IS TRUE prevents that, but would also keep a
+ * subquery from becoming a join.
+ */
 static char *
-filter_clause(const BxSource *source)
+filter_clause(const BxSource *source, bool rechecks)
 {
-	return source->filter ? psprintf(" WHERE (%s\n)", source->filter) : "";
+	if (!source->filter)
+		return "";
+	return psprintf(" WHERE (%s\n)%s", source->filter,
+					rechecks && !source->filter_joins ? " IS TRUE" : "");
+}
+
+static Query *
+analyze(BxScope *scope, const char *sql, RawStmt **statement)
+{
+	BxQueryEnv env = bx_scope_env(scope, NULL);
+
+	*statement = bx_syntax_parse(sql);
+	return IsA((*statement)->stmt, SelectStmt) ? bx_query_analyze(*statement, sql, &env) : NULL;
 }
 
 BxSource *
@@ -105,6 +122,8 @@ bx_source_of_relation(BxScope *scope, Oid relid, const char *filter, const char 
 	Relation relation = relation_open(relid, AccessShareLock);
 	bool identifies;
 	char *best = bx_index_best_key(relation, &identifies);
+	RawStmt *statement;
+	char *sql;
 
 	source->reader.scope = scope;
 	source->relid = relid;
@@ -114,8 +133,9 @@ bx_source_of_relation(BxScope *scope, Oid relid, const char *filter, const char 
 	source->filter = filter;
 	relation_close(relation, NoLock);
 
-	describe(source, psprintf("SELECT * FROM %s%s", source->from, filter_clause(source)),
-			 key ? key : best);
+	sql = psprintf("SELECT * FROM %s%s", source->from, filter_clause(source, false));
+	describe(source, sql, key ? key : best);
+	source->filter_joins = filter && analyze(scope, sql, &statement)->hasSubLinks;
 	if (identifies)
 		source->identity = key ? bx_key_parse(best, source->reader.desc) : source->key;
 	source->reader.can_lock_rows = can_lock_relation(relid);
@@ -129,13 +149,9 @@ BxSource *
 bx_source_of_query(BxScope *scope, const char *sql, const char *key)
 {
 	BxSource *source = palloc0(sizeof(BxSource));
-	BxQueryEnv env = bx_scope_env(scope, NULL);
 	RawStmt *statement;
-	Query *query;
+	Query *query = analyze(scope, sql, &statement);
 
-	bx_query_check_syntax(sql);
-	statement = linitial_node(RawStmt, raw_parser(sql, RAW_PARSE_DEFAULT));
-	query = IsA(statement->stmt, SelectStmt) ? bx_query_analyze(statement, sql, &env) : NULL;
 	if (!query || query->commandType != CMD_SELECT || query->hasModifyingCTE)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("batch_from_query needs a query that only reads"),
@@ -159,6 +175,14 @@ bx_source_is_table(const BxSource *source)
 {
 	return source->relkind == RELKIND_RELATION || source->relkind == RELKIND_PARTITIONED_TABLE ||
 		   source->relkind == RELKIND_MATVIEW;
+}
+
+bool
+bx_source_has_tids(const BxSource *source)
+{
+	return bx_source_is_table(source) && source->relkind != RELKIND_PARTITIONED_TABLE &&
+		   list_length(source->reader.relations) == 1 &&
+		   pg_class_aclcheck(source->relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
 }
 
 bool
@@ -194,9 +218,9 @@ bx_source_pages(const BxSource *source)
 }
 
 static int
-width(const BxSource *source)
+width(const BxSource *source, bool places)
 {
-	return source->reader.desc->natts + (source->keeps_places ? 2 : 0);
+	return source->reader.desc->natts + (places ? 2 : 0);
 }
 
 char *
@@ -205,15 +229,16 @@ bx_source_columns(const BxSource *source, const BxKey *only)
 	StringInfoData sql;
 
 	initStringInfo(&sql);
-	for (int i = 0; i < (only ? only->count : width(source)); i++)
+	for (int i = 0; i < (only ? only->count : width(source, source->keeps_places)); i++)
 		appendStringInfo(&sql, "%s%s", i > 0 ? ", " : "",
 						 bx_key_column_sql(only ? only->columns[i].column : i));
 	return sql.data;
 }
 
 char *
-bx_source_from(const BxSource *source, const char *sampling)
+bx_source_from(const BxSource *source, BxFrom options)
 {
+	bool places = options.places || source->keeps_places;
 	TupleDesc desc = source->reader.desc;
 	StringInfoData sql;
 
@@ -224,23 +249,30 @@ bx_source_from(const BxSource *source, const char *sampling)
 		for (int i = 0; i < desc->natts; i++)
 			appendStringInfo(&sql, "%s %s", i > 0 ? "," : "(SELECT",
 							 quote_identifier(NameStr(TupleDescAttr(desc, i)->attname)));
-		appendStringInfo(&sql, "%s FROM %s %s%s)", source->keeps_places ? ", tableoid, ctid" : "",
-						 source->from, sampling, filter_clause(source));
+		appendStringInfo(&sql, "%s FROM %s %s%s)", places ? ", tableoid, ctid" : "", source->from,
+						 options.sampling ? options.sampling : "",
+						 filter_clause(source, options.rechecks));
 	}
 	else
 		appendStringInfoString(&sql, source->from);
 
-	for (int i = 0; i < width(source); i++)
+	for (int i = 0; i < width(source, places); i++)
 		appendStringInfo(&sql, "%sc%d", i > 0 ? ", " : " AS s (", i + 1);
 	appendStringInfoChar(&sql, ')');
 	return sql.data;
 }
 
 char *
+bx_source_tid(const BxSource *source)
+{
+	return bx_key_column_sql(width(source, true) - 1);
+}
+
+char *
 bx_source_select(const BxSource *source, const BxKey *only, const char *condition)
 {
 	return psprintf("SELECT %s FROM %s WHERE %s", bx_source_columns(source, only),
-					bx_source_from(source, ""), condition);
+					bx_source_from(source, (BxFrom){0}), condition);
 }
 
 BxQuery *
@@ -282,6 +314,12 @@ bx_source_plan(BxSource *source)
 {
 	return bx_query_plan(
 		bx_source_prepare(source, bx_source_select(source, NULL, "true"), 0, NULL, false));
+}
+
+void
+bx_source_reserve(BxItems *items, int count)
+{
+	bx_items_reserve(items, Min(count, BX_CHUNK_BYTES / (sizeof(Datum) * items->desc->natts)));
 }
 
 void

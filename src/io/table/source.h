@@ -7,6 +7,7 @@
  * it is staged once: a table as the identities of its rows, by which each chunk
  * then fetches them as they are now, and anything else as the rows themselves.
  * A walk also stages the rows of any one key value that are too many for a chunk.
+ * Where order is free, identities are staged and fetched as the rows are stored.
  */
 #ifndef BX_TABLE_SOURCE_H
 #define BX_TABLE_SOURCE_H
@@ -33,6 +34,7 @@ typedef struct BxSource
 	char relkind;
 	const char *from;	/* the relation's qualified name, or the query in parentheses */
 	const char *filter; /* or NULL */
+	bool filter_joins;	/* it has a subquery */
 	BxKey *key;
 	BxKey *identity; /* columns that tell its rows apart, or NULL */
 
@@ -59,6 +61,9 @@ extern BxSource *bx_source_of_query(BxScope *scope, const char *sql, const char 
 /* Whether its rows are in tables of this database, rather than computed or remote. */
 extern bool bx_source_is_table(const BxSource *source);
 
+/* Whether it is a single table, whose TIDs may be read. */
+extern bool bx_source_has_tids(const BxSource *source);
+
 /* Whether the step updates or deletes rows of the relation, so that copies will not do. */
 extern bool bx_source_is_changed(const BxSource *source);
 
@@ -68,8 +73,16 @@ extern double bx_source_pages(const BxSource *source);
 /* A select list: the columns of "only", or else all and then the place, if it keeps that. */
 extern char *bx_source_columns(const BxSource *source, const BxKey *only);
 
-/* A FROM item, with the filter applied.  "sampling" is a TABLESAMPLE clause, or "". */
-extern char *bx_source_from(const BxSource *source, const char *sampling);
+typedef struct BxFrom
+{
+	const char *sampling; /* a TABLESAMPLE clause */
+	bool places;		  /* bx_source_tid() can be used */
+	bool rechecks;		  /* the rows are found by other means than the filter */
+} BxFrom;
+
+/* A FROM item, with the filter applied. */
+extern char *bx_source_from(const BxSource *source, BxFrom options);
+extern char *bx_source_tid(const BxSource *source);
 
 /* The rows that meet a condition, in no particular order. */
 extern char *bx_source_select(const BxSource *source, const BxKey *only, const char *condition);
@@ -83,6 +96,9 @@ extern BxQuery *bx_source_statement(BxSource *source, const char *sql, int nargs
 
 /* The plan for reading all of it. */
 extern PlannedStmt *bx_source_plan(BxSource *source);
+
+/* Makes room for so many items, as far as they could fit in a chunk. */
+extern void bx_source_reserve(BxItems *items, int count);
 
 /* Adds a row that was selected with all columns to the chunk. */
 extern void bx_source_collect(BxSource *source, BxCollector *collector, TupleTableSlot *slot);

@@ -12,9 +12,11 @@
 #include "io/table/split.h"
 #include "io/table/stage.h"
 
-/* Under these, a source is not worth staging for its filter, or more partitions than workers. */
-#define SMALL_PAGES 1000
+/* Fewer rows than this are not worth more partitions than workers. */
 #define SMALL_ROWS 100000
+
+/* A filter that leaves fewer rows a page than this passes over most. */
+#define SPARSE_ROWS 12
 
 /* A sample is too thin with fewer keys than this for each worker. */
 #define KEYS_PER_WORKER 16
@@ -85,7 +87,7 @@ find_end(BxSource *source, const char *condition, bool last, bool served, BxKeyV
 
 	if (bx_query_run(bx_source_prepare(source, sql, 0, NULL, served), NULL, found) == 0)
 		return false;
-	bx_key_from_row(found, 0, result);
+	bx_key_from_row(source->key, found, 0, result);
 	return true;
 }
 
@@ -126,7 +128,7 @@ rank(BxKey *key, const BxItems *keys, const BxKeyValue *value, bool or_equal)
 		BxKeyValue sampled;
 		int order;
 
-		bx_key_from_row(keys, count, &sampled);
+		bx_key_from_row(key, keys, count, &sampled);
 		order = bx_key_compare(key, &sampled, value, NULL);
 		if (order > 0 || (order == 0 && !or_equal))
 			break;
@@ -185,7 +187,7 @@ cut_range(BxSource *source, BxSplit *split, const BxRange *range, const BxSample
 			break;
 		if (cut <= taken)
 			continue;
-		bx_key_from_row(keys, cut - 1, high);
+		bx_key_from_row(key, keys, cut - 1, high);
 		if (bx_key_compare(key, high, &range->high, NULL) >= 0)
 			break;
 		if (bx_key_compare(key, high, &position.range.low, NULL) < 0)
@@ -242,6 +244,18 @@ feeds_itself(const BxSource *source, List *walked)
 	return false;
 }
 
+/* A walk is slow if it passes over nearly all rows, or goes to another page for each. */
+static bool
+is_quicker_staged(BxSource *source, const BxSample *sample, double pages)
+{
+	if (!sample->keys)
+		return false;
+	if (source->filter && sample->rows < pages)
+		return bx_stage_uses_identity(source);
+	return (sample->scattered || (source->filter && sample->rows < SPARSE_ROWS * pages)) &&
+		   bx_stage_may_reorder(source);
+}
+
 void
 bx_source_split(BxSource *source, BxSplit *split)
 {
@@ -261,9 +275,7 @@ bx_source_split(BxSource *source, BxSplit *split)
 	if (bx_source_is_table(source))
 		sample = bx_sample_pages(source);
 
-	/* Few rows in a large table are found sooner by the planner's own choice than by a walk. */
-	if (source->filter && sample.keys && pages >= SMALL_PAGES && sample.rows < pages &&
-		bx_stage_uses_identity(source))
+	if (pages >= BX_LARGE_PAGES && is_quicker_staged(source, &sample, pages))
 		split_staged(source, split);
 	else
 		split_walk(source, split, &sample, served);

@@ -8,11 +8,17 @@
 #include "io/table/position.h"
 #include "io/table/source.h"
 
+/* A smaller table is likely to be in memory, and quick to read in any way. */
+#define BX_LARGE_PAGES 2048
+
 /* A step that changes a table must not work from copies of its rows. */
 extern bool bx_stage_is_possible(const BxSource *source);
 
 /* Whether it would stage identities rather than rows. */
 extern bool bx_stage_uses_identity(BxSource *source);
+
+/* Whether nothing could tell if the rows were read as they are stored. */
+extern bool bx_stage_may_reorder(BxSource *source);
 
 /*
  * These make "position" begin with what they staged: the whole source, for all

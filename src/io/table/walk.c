@@ -161,7 +161,7 @@ bx_walk_read(BxSource *source, BxPosition *position, int limit, BxChunk *chunk)
 	BxRange covered = position->range;
 	Ending ending;
 
-	bx_items_reserve(items, Min(limit, BX_CHUNK_BYTES / (sizeof(Datum) * items->desc->natts)));
+	bx_source_reserve(items, limit);
 	bx_collect_init(&walk.collector, items, NULL, 0);
 	scan(&walk, &position->range, "", take_until_full);
 	ending = walk.ending;
