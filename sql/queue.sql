@@ -81,6 +81,23 @@ SELECT batch_queue_create('mail', '1 hour', 5);
 SELECT batch_enqueue('mail', '"tomorrow"', '1 day') < batch_enqueue('mail', '"soon"', '50 ms');
 SELECT payload FROM batch_take('mail', 10);
 SELECT payload FROM batch_take('mail', timeout => '10 ms');
+BEGIN;
+DECLARE sleeper CURSOR FOR SELECT payload FROM batch_take('mail', timeout => '10 ms');
+FETCH sleeper;
+SAVEPOINT s;
+DO $$
+DECLARE
+	taken record;
+BEGIN
+	PERFORM batch_enqueue('mail', '"in a loop"', '10 ms');
+	FOR taken IN SELECT payload FROM batch_take('mail') LOOP
+		RAISE NOTICE '%', taken;
+	END LOOP;
+END $$;
+SET LOCAL statement_timeout = '50 ms';
+SELECT payload FROM batch_take('mail');
+ROLLBACK TO s;
+COMMIT;
 SELECT batch_enqueue('mail', '"overdue"', '-1 day') > 0;
 SELECT (batch_poll('mail', 10)).payload;
 SELECT batch_queue_drop('mail'), batch_queue_create('mail', max_attempts => 1);

@@ -87,19 +87,20 @@ sub start_clients
 for my $round (1 .. 3)
 {
 	my $goal = sql($node, 'SELECT count(*) FROM sent') + 500 + int rand 1000;
-	my $clients = start_clients(\my $report, qw(-T 600));
+	my $clients = start_clients(\my $output, qw(-T 600));
 
 	wait_until($node, "SELECT count(*) >= $goal FROM sent");
 	pick(\&crash_server, \&kill_backend)->($node);
 	$clients->finish;
-	unlike($report, qr/ERROR/, "no call fails in round $round");
+	unlike($output, qr/ERROR/, "no call fails in round $round");
 
 	sql($node, pick('COMMIT', 'ROLLBACK') . " PREPARED '$_'")
 	  for split /\n/, sql($node, 'SELECT gid FROM pg_prepared_xacts');
 }
 
 # A crash would set free a message that a wrong hint had stranded, so the last round has none.
-ok(start_clients(\my $report, qw(-t 250))->finish, 'no call fails in the last round')
+my $report;
+ok(start_clients(\$report, qw(-t 250))->finish, 'no call fails in the last round')
   or diag $report;
 wait_until($node, 'SELECT size = 0 FROM batch_queues');
 pass('no message is stranded');
