@@ -38,6 +38,9 @@ sub after_step
 
 is(after_step("SELECT n AS id, 'a' AS label FROM items WHERE n < 4", "batch_to_table('spread')"),
 	'1a 2a 3a', 'rows reach the shards');
+after_step("SELECT n AS id FROM items WHERE n < 5", "batch_to_table('spread', 'ignore')");
+is(sql($node, 'SELECT written, filtered FROM batch_steps ORDER BY run_id DESC LIMIT 1'),
+	'1|5', 'rows that a shard ignores count as filtered');
 is( after_step(
 		"SELECT n % 3 + 2 AS id, chr(96 + n) AS label, json '{}' AS doc FROM items",
 		"batch_to_table('spread', 'update')"),

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "catalog/objectaddress.h"
+#include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
@@ -25,7 +26,7 @@ struct BxInsert
 	BxQueryEnv env;
 	BxStatement statement;
 	BxQuery *query;
-	BxQuery *distinct; /* made when it is first needed */
+	BxQuery *remote; /* made when it is first needed */
 	BxCaution caution;
 };
 
@@ -53,25 +54,41 @@ bx_insert_prepare(const BxInsertSpec *spec, const BxQueryEnv *env)
 	return insert;
 }
 
-/* One statement cannot change a row twice, and only a feed can make it several. */
-static int
-update_remotely(BxInsert *insert, const BxQueryInput *input, bool *stored)
+static bool
+count_row(TupleTableSlot *slot, void *count)
 {
-	if (insert->distinct == NULL)
+	++*(int *) count;
+	return true;
+}
+
+/* Citus reports the rows that it sent, stored or not, so those that it returns are counted. */
+static int
+run_remotely(BxInsert *insert, const BxItems *rows)
+{
+	int count = 0;
+
+	if (insert->remote == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(insert->context);
 
-		insert->distinct = bx_query_prepare(insert->statement.distinct_sql, &insert->env);
+		insert->remote = bx_query_prepare(insert->statement.remote_sql, &insert->env);
 		MemoryContextSwitchTo(caller);
 	}
-	bx_query_run(insert->distinct, input, NULL);
-	if (stored != NULL)
-		memset(stored, true, input->items->count);
-	return input->items->count;
+	bx_query_each(insert->remote, &(BxQueryInput){.items = rows}, count_row, &count);
+	return insert->on_conflict == BX_CONFLICT_UPDATE ? rows->count : count;
 }
 
 static int
-insert_singly(BxInsert *insert, const BxItems *rows, bool *stored)
+run_plainly(BxInsert *insert, const BxItems *rows)
+{
+	return (int) bx_query_run(insert->query, &(BxQueryInput){.items = rows}, NULL);
+}
+
+typedef int (*Runner)(BxInsert *insert, const BxItems *rows);
+
+/* Where only a count comes back, that is the one way to learn which rows were stored. */
+static int
+run_singly(BxInsert *insert, Runner run, const BxItems *rows, bool *stored)
 {
 	MemoryContext work =
 		AllocSetContextCreate(CurrentMemoryContext, "batchx row", ALLOCSET_DEFAULT_SIZES);
@@ -83,7 +100,7 @@ insert_singly(BxInsert *insert, const BxItems *rows, bool *stored)
 		BxItems one = bx_items_slice(rows, row, row + 1);
 
 		bx_current_item = bx_items_origin(rows, row);
-		stored[row] = bx_query_run(insert->query, &(BxQueryInput){.items = &one}, NULL) > 0;
+		stored[row] = run(insert, &one) > 0;
 		count += stored[row];
 		MemoryContextReset(work);
 	}
@@ -101,18 +118,27 @@ bx_insert_run(BxInsert *insert, const BxItems *rows, bool *stored, BxInsertRejec
 				   .rows = rows,
 				   .reject = reject,
 				   .caution = &insert->caution};
+	BxShape shape = BX_SHAPE_LOCAL;
 	uint64 count;
 
-	if (stored != NULL || insert->on_conflict == BX_CONFLICT_UPDATE)
+	if (stored != NULL || insert->on_conflict != BX_CONFLICT_ERROR)
+		shape = bx_query_shape(insert->query, &input);
+	if (shape == BX_SHAPE_REMOTE && insert->on_conflict == BX_CONFLICT_UPDATE)
 	{
-		BxShape shape = bx_query_shape(insert->query, &input);
-
-		if (shape != BX_SHAPE_LOCAL && insert->on_conflict == BX_CONFLICT_UPDATE)
-			return update_remotely(insert, &input, stored);
-		if (shape == BX_SHAPE_RULES ||
-			(shape == BX_SHAPE_REMOTE && insert->on_conflict == BX_CONFLICT_IGNORE))
-			return insert_singly(insert, rows, stored);
+		if (stored != NULL)
+			memset(stored, true, rows->count);
+		return run_remotely(insert, rows);
 	}
+	if (shape == BX_SHAPE_REMOTE && insert->on_conflict == BX_CONFLICT_IGNORE)
+	{
+		/* A foreign table's count is right, and RETURNING would keep it from sending batches. */
+		Runner run =
+			get_rel_relkind(insert->relid) == RELKIND_FOREIGN_TABLE ? run_plainly : run_remotely;
+
+		return stored != NULL ? run_singly(insert, run, rows, stored) : run(insert, rows);
+	}
+	if (shape == BX_SHAPE_RULES && stored != NULL)
+		return run_singly(insert, run_plainly, rows, stored);
 
 	feed.stored = stored != NULL ? memset(stored, false, rows->count) : palloc0(rows->count);
 	count = bx_query_steer(insert->query, &input, None_Receiver, bx_feed_attach, &feed);

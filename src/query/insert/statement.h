@@ -10,7 +10,12 @@
 typedef struct BxStatement
 {
 	char *sql;
-	char *distinct_sql; /* for an update: it passes on only the last item with each key */
+
+	/*
+	 * For ON CONFLICT in another's hands.  To update, it passes on only the last
+	 * item with each key.  To ignore, it returns a row for each that it stores.
+	 */
+	char *remote_sql;
 } BxStatement;
 
 extern BxStatement bx_statement_build(const BxInsertSpec *spec, TupleDesc items);
