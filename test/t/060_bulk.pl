@@ -159,6 +159,8 @@ sub same_table
 same_table(
 	'defaults, identity, generated and dropped columns, and toasted values',
 	"CREATE TABLE t (gone int, $columns, tag text DEFAULT 'x', n serial,
+		flag bool DEFAULT true, span interval DEFAULT '1 day', pair kinds DEFAULT ROW(1),
+		label name DEFAULT 'n', list float8[] DEFAULT array_fill(1, '{20}'), small int2 DEFAULT 2,
 		i bigint GENERATED ALWAYS AS IDENTITY, size int GENERATED ALWAYS AS (length(body)) STORED);
 	 ALTER TABLE t DROP gone");
 same_table(
