@@ -15,7 +15,8 @@ OBJS = $(SOURCES:%.c=$(BUILD)/%.o)
 DATA_built = batchx--$(EXTVERSION).sql
 
 PG_CPPFLAGS = -Isrc -DBX_VERSION='"$(EXTVERSION)"'
-SHLIB_LINK = -lcurl -lz
+# Where iconv is a library of its own beside PostgreSQL's, its header is found first too.
+SHLIB_LINK = -lcurl -lz $(if $(wildcard $(libdir)/libiconv.*),-liconv)
 
 REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
 REGRESS_OPTS = --load-extension=batchx --encoding=UTF8 --no-locale

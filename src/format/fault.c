@@ -11,7 +11,6 @@
 #include "access/xact.h"
 #include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
-#include "utils/resowner.h"
 
 #include "format/fault.h"
 
@@ -77,62 +76,16 @@ is_bad_data(int sqlstate)
 		   sqlstate == ERRCODE_RAISE_EXCEPTION;
 }
 
-/* The error that the action raises, or NULL. */
-static ErrorData *
-attempt(BxFaultAction action, void *arg)
-{
-	MemoryContext context = CurrentMemoryContext;
-	ErrorData *volatile error = NULL;
-
-	PG_TRY();
-	{
-		action(arg);
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-	}
-	PG_END_TRY();
-	return error;
-}
-
+/* Undo what a failed call left in the shelter, and go on in a new one. */
 static void
-begin_subtransaction(void)
+renew_shelter(void)
 {
 	MemoryContext context = CurrentMemoryContext;
 
+	while (GetCurrentTransactionNestLevel() >= shelter_level)
+		RollbackAndReleaseCurrentSubTransaction();
 	BeginInternalSubTransaction(NULL);
 	MemoryContextSwitchTo(context);
-}
-
-static void
-end_subtransaction(bool keep)
-{
-	MemoryContext context = CurrentMemoryContext;
-
-	if (keep)
-		ReleaseCurrentSubTransaction();
-	else
-		RollbackAndReleaseCurrentSubTransaction();
-	MemoryContextSwitchTo(context);
-}
-
-static ErrorData *
-attempt_in_subtransaction(BxFaultAction action, void *arg, bool shelter)
-{
-	ResourceOwner owner = CurrentResourceOwner;
-	int outer_level = shelter_level;
-	ErrorData *error;
-
-	begin_subtransaction();
-	shelter_level = shelter ? GetCurrentTransactionNestLevel() : 0;
-	error = attempt(action, arg);
-	shelter_level = outer_level;
-	end_subtransaction(error == NULL);
-	CurrentResourceOwner = owner;
-	return error;
 }
 
 /*
@@ -140,19 +93,16 @@ attempt_in_subtransaction(BxFaultAction action, void *arg, bool shelter)
  * errors are raised.
  */
 bool
-bx_fault_catch(BxFaultAction action, void *arg, bool pure, BxFault *fault)
+bx_fault_catch(BxAction action, void *arg, bool pure, BxFault *fault)
 {
 	ErrorData *error;
 
 	if (pure)
-		error = attempt(action, arg);
+		error = bx_catch(action, arg);
 	else if (shelter_level != GetCurrentTransactionNestLevel())
-		error = attempt_in_subtransaction(action, arg, false);
-	else if ((error = attempt(action, arg)) != NULL)
-	{
-		end_subtransaction(false);
-		begin_subtransaction();
-	}
+		error = bx_attempt(action, arg, true);
+	else if ((error = bx_catch(action, arg)) != NULL)
+		renew_shelter();
 
 	if (error == NULL)
 		return true;
@@ -174,10 +124,14 @@ bx_fault_catch(BxFaultAction action, void *arg, bool pure, BxFault *fault)
  * rolls back all that the action did before, so it must keep only memory.
  */
 void
-bx_fault_shelter(BxFaultAction action, void *arg)
+bx_fault_shelter(BxAction action, void *arg)
 {
-	ErrorData *error = attempt_in_subtransaction(action, arg, true);
+	int outer_level = shelter_level;
+	ErrorData *error;
 
+	shelter_level = GetCurrentTransactionNestLevel() + 1;
+	error = bx_attempt(action, arg, true);
+	shelter_level = outer_level;
 	if (error != NULL)
 		ReThrowError(error);
 }

@@ -144,11 +144,11 @@ sub round_trip
 round_trip('original', 'a.csv');
 round_trip('original', 'a.csv.gz', q{delimiter => ';', decimal_mark => ',', null_as => 'NA'});
 round_trip('original', 'a.csv', q{decimal_mark => ',', quote => '''', escape => '\'});
-round_trip('original', 'a.tsv', q{header => false, encoding => 'UTF-16', formulas => 'keep'});
+round_trip('original', 'a.tsv', q{header => false, encoding => 'UTF-16LE', formulas => 'keep'});
 round_trip('original', $_) for 'a.jsonl', 'a.json';
 round_trip('original', 'a.json.gz', q{encoding => 'UTF-16BE'});
 round_trip('padded', 'a.txt', 'widths => ARRAY[14, 4, 12, 32]', $_)
-  for 'header => true', q{encoding => 'GB18030'};
+  for 'header => true', q{encoding => 'GB18030'}, q{encoding => 'UTF-16'};
 round_trip('lines', 'a.txt', q{format => 'lines'});
 
 # A file of noise, in which quotes open and close anywhere
