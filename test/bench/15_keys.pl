@@ -40,18 +40,27 @@ sub compare_copy
 
 my $by_id = 'ALTER TABLE shaped ADD PRIMARY KEY (id)';
 my $by_k = 'ALTER TABLE shaped ADD PRIMARY KEY (k)';
-my $also_k = "$by_id; CREATE INDEX ON shaped (k)";
-my $table = "batch_from_table('shaped', key => 'k')";
 
 for my $shape (
 	[ 'random uuid key', 'md5(id::text)::uuid', $by_k ],
 	[ 'random text key', 'md5(id::text)', $by_k ],
-	[ 'key with 1,000 values', 'customer % 1000', $also_k ],
-	[ 'key with one value for 90%', 'CASE WHEN id % 10 = 0 THEN id ELSE 0 END', $also_k ],
 	[ 'no index', 'id', 'SELECT' ])
 {
 	my ($name, @definition) = @$shape;
-	compare_copy($name, make_shaped(@definition), $table, 'TABLE shaped');
+	compare_copy($name, make_shaped(@definition), "batch_from_table('shaped')", 'TABLE shaped');
+}
+
+# A key other than the primary key asks for an order, so the statement gives it too.
+for my $shape (
+	[ 'in the order of a key with 1,000 values', 'customer % 1000' ],
+	[ 'in the order of a key with one value for 90%', 'CASE WHEN id % 10 = 0 THEN id ELSE 0 END' ])
+{
+	my ($name, $value) = @$shape;
+	compare_copy(
+		$name,
+		make_shaped($value, "$by_id; CREATE INDEX ON shaped (k)"),
+		"batch_from_table('shaped', key => 'k')",
+		'TABLE shaped ORDER BY k');
 }
 
 compare_copy(

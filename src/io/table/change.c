@@ -19,7 +19,7 @@
 /* A statement for the rows whose keys have NULL in the same columns. */
 typedef struct Variant
 {
-	bool nulls[BX_KEY_COLUMNS];
+	bool nulls[BX_MATCH_COLUMNS];
 	BxQuery *query;
 } Variant;
 
@@ -117,7 +117,7 @@ static BxWriter *
 complete(Change *change, BxSource *source, Jsonb *spec, TupleDesc desc)
 {
 	BxScope *scope = source->reader.scope;
-	const bool no_nulls[BX_KEY_COLUMNS] = {false};
+	const bool no_nulls[BX_MATCH_COLUMNS] = {false};
 
 	change->writer.scope = scope;
 	change->writer.any_order = true;
@@ -131,7 +131,8 @@ complete(Change *change, BxSource *source, Jsonb *spec, TupleDesc desc)
 	bx_match_describe(&change->match, change->desc, change->width);
 
 	/* Only the join can tell which item an error struck. */
-	if (!change->match.key && change->match.one_table && !change->uses_items && !scope->skipping)
+	if (change->match.by_place && bx_source_has_tids(source) && !change->uses_items &&
+		!scope->skipping)
 		change->by_places = prepare(
 			change, psprintf("%s WHERE ctid OPERATOR(pg_catalog.=) ANY ($1)", change->command),
 			NULL);
@@ -295,7 +296,7 @@ change_write(BxWriter *writer, const BxItems *given, char *fates)
 	BxPlace *places = NULL;
 	uint64 changed;
 
-	if (!change->match.key)
+	if (change->match.by_place)
 		places = bx_match_places(&change->match, items,
 								 !change->is_alone || writer->scope->effects.opaque);
 	changed = change->by_places ? change_places(change, places, items->count)

@@ -13,37 +13,50 @@
 #include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/partcache.h"
 #include "utils/snapmgr.h"
+#include "utils/typcache.h"
 
 #include "io/table/match.h"
 
-#define EQUALS "OPERATOR(pg_catalog.=)"
-
-/* An extension such as Citus may keep the rows of what looks like a table elsewhere. */
-static bool
-has_places(BxSource *source)
+/* The plain columns of the partition key, without which every partition would be searched. */
+static BxKey *
+partition_key(const BxSource *source)
 {
-	return bx_source_is_table(source) && (source->reader.scope->mode != BX_MODE_RUN ||
-										  !IsA(bx_source_plan(source)->planTree, CustomScan));
+	Relation table = table_open(source->relid, AccessShareLock);
+	PartitionKey partitioning = RelationGetPartitionKey(table);
+	StringInfoData text;
+
+	initStringInfo(&text);
+	for (int i = 0; partitioning && i < partitioning->partnatts; i++)
+	{
+		AttrNumber column = partitioning->partattrs[i];
+
+		if (column > 0 &&
+			OidIsValid(lookup_type_cache(partitioning->parttypid[i], TYPECACHE_LT_OPR)->lt_opr))
+			appendStringInfo(&text, "%s%s", text.len > 0 ? ", " : "",
+							 quote_identifier(get_attname(source->relid, column, false)));
+	}
+	table_close(table, NoLock);
+	return bx_key_parse(text.data, source->reader.desc);
 }
 
 void
 bx_match_init(BxMatch *match, BxSource *source)
 {
-	bool by_place;
-
 	match->source = source;
-	match->one_table =
-		source->relkind == RELKIND_RELATION && list_length(source->reader.relations) == 1;
 
-	/* A place would be looked for in every partition, but a key tells which one it is in. */
-	by_place =
-		source->keeps_places || ((match->one_table || !source->identity) && has_places(source));
-
-	match->key = by_place ? NULL : source->identity ? source->identity : source->key;
-	match->is_exact = by_place || source->identity;
-	match->width = match->key ? match->key->count : 2;
-	source->keeps_places = by_place;
+	/* An identity still finds a row that an earlier writer has moved to another partition. */
+	match->by_place =
+		source->keeps_places || ((bx_source_has_tids(source) || !source->identity) &&
+								 bx_source_is_table(source) && !bx_source_is_distributed(source));
+	match->key = match->by_place	? partition_key(source)
+				 : source->identity ? source->identity
+									: source->key;
+	match->is_exact = match->by_place || source->identity;
+	match->width = match->key->count + (match->by_place ? 2 : 0);
+	source->keeps_places = match->by_place;
 	if (match->width == 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("cannot change the rows of %s without a key", source->from),
@@ -53,9 +66,11 @@ bx_match_init(BxMatch *match, BxSource *source)
 void
 bx_match_describe(const BxMatch *match, TupleDesc desc, int first)
 {
+	int count = match->key->count;
+
 	for (int i = 0; i < match->width; i++)
 	{
-		Oid type = match->key ? match->key->types[i] : i == 0 ? TIDOID : OIDOID;
+		Oid type = i < count ? match->key->types[i] : i == count ? TIDOID : OIDOID;
 
 		TupleDescInitEntry(desc, first + i + 1, psprintf("batchx match %d", i), type, -1, 0);
 	}
@@ -65,19 +80,17 @@ void
 bx_match_values(const BxMatch *match, const BxItems *items, const BxPlace *places, int row,
 				Datum *values, bool *nulls)
 {
-	if (match->key)
-	{
-		BxKeyValue value;
+	int count = match->key->count;
+	BxKeyValue value;
 
-		bx_key_of_item(match->key, items->chunk->items, bx_items_origin(items, row), &value);
-		memcpy(values, value.values, match->width * sizeof(Datum));
-		memcpy(nulls, value.nulls, match->width * sizeof(bool));
-	}
-	else
+	bx_key_of_item(match->key, items->chunk->items, bx_items_origin(items, row), &value);
+	memcpy(values, value.values, count * sizeof(Datum));
+	memcpy(nulls, value.nulls, count * sizeof(bool));
+	if (match->by_place)
 	{
-		values[0] = PointerGetDatum(&places[row].tid);
-		values[1] = ObjectIdGetDatum(places[row].table);
-		nulls[0] = nulls[1] = false;
+		values[count] = PointerGetDatum(&places[row].tid);
+		values[count + 1] = ObjectIdGetDatum(places[row].table);
+		nulls[count] = nulls[count + 1] = false;
 	}
 }
 
@@ -85,28 +98,29 @@ char *
 bx_match_condition(const BxMatch *match, const char *alias, const bool *nulls)
 {
 	const BxSource *source = match->source;
+	int count = match->key->count;
 	StringInfoData sql;
-
-	if (!match->key)
-		return psprintf("%s.ctid " EQUALS " %s.\"batchx match 0\" AND "
-						"%s.tableoid " EQUALS " %s.\"batchx match 1\"",
-						source->from, alias, source->from, alias);
 
 	/* Other rows may have the same key, and were not read if they fail the filter. */
 	initStringInfo(&sql);
 	appendStringInfo(&sql, "(%s\n)", !match->is_exact && source->filter ? source->filter : "true");
 	for (int i = 0; i < match->width; i++)
 	{
-		const BxKeyColumn *column = &match->key->columns[i];
+		const BxKeyColumn *column = i < count ? &match->key->columns[i] : NULL;
 
-		appendStringInfo(&sql, " AND %s.%s%s ", source->from,
-						 quote_identifier(NameStr(TupleDescAttr(match->key->desc, i)->attname)),
-						 column->collate);
+		if (column)
+			appendStringInfo(&sql, " AND %s.%s%s ", source->from,
+							 quote_identifier(NameStr(TupleDescAttr(match->key->desc, i)->attname)),
+							 column->collate);
+		else
+			appendStringInfo(&sql, " AND %s.%s ", source->from, i == count ? "ctid" : "tableoid");
 		if (nulls[i])
 			appendStringInfoString(&sql, "IS NOT DISTINCT FROM NULL");
 		else
 			appendStringInfo(&sql, "%s %s.\"batchx match %d\"",
-							 column->operators[BTEqualStrategyNumber], alias, i);
+							 column ? column->operators[BTEqualStrategyNumber]
+									: "OPERATOR(pg_catalog.=)",
+							 alias, i);
 	}
 	return sql.data;
 }

@@ -7,14 +7,16 @@
 
 #include "io/table/source.h"
 
-/* Rows are matched by a key, or else by the place where they are stored. */
+#define BX_MATCH_COLUMNS (BX_KEY_COLUMNS + 2)
+
+/* Rows are matched by a key, and perhaps by the place where they are stored. */
 typedef struct BxMatch
 {
 	BxSource *source;
-	const BxKey *key;
-	bool is_exact;	/* an item matches its own row only */
-	bool one_table; /* a place needs no table to go with it */
-	int width;		/* the columns that it takes to match a row */
+	const BxKey *key; /* beside a place, it only tells the partition */
+	bool by_place;
+	bool is_exact; /* an item matches its own row only */
+	int width;	   /* the columns that it takes to match a row */
 } BxMatch;
 
 /* Chooses the way, and has the reader keep what it needs. */
@@ -23,7 +25,8 @@ extern void bx_match_init(BxMatch *match, BxSource *source);
 /* Describes those columns, in "desc" from "first" on. */
 extern void bx_match_describe(const BxMatch *match, TupleDesc desc, int first);
 
-/* With no key: each row's place.  "follow" finds it even if this transaction has updated it. */
+/* If it is by place: each row's place.  "follow" finds it even if this transaction has updated it.
+ */
 extern BxPlace *bx_match_places(const BxMatch *match, const BxItems *items, bool follow);
 
 /* The values of those columns for one row. */

@@ -178,6 +178,13 @@ bx_source_is_table(const BxSource *source)
 }
 
 bool
+bx_source_is_distributed(BxSource *source)
+{
+	return source->reader.scope->mode == BX_MODE_RUN &&
+		   IsA(bx_source_plan(source)->planTree, CustomScan);
+}
+
+bool
 bx_source_has_tids(const BxSource *source)
 {
 	return bx_source_is_table(source) && source->relkind != RELKIND_PARTITIONED_TABLE &&
@@ -303,7 +310,10 @@ bx_source_statement(BxSource *source, const char *sql, int nargs, const Oid *typ
 	caller = MemoryContextSwitchTo(source->reader.scope->context);
 	statement = palloc(sizeof(Statement));
 	statement->sql = pstrdup(sql);
-	statement->query = bx_source_prepare(source, statement->sql, nargs, types, true);
+
+	/* Citus cannot plan without the arguments. */
+	statement->query =
+		bx_source_prepare(source, statement->sql, nargs, types, !bx_source_is_distributed(source));
 	source->statements = lappend(source->statements, statement);
 	MemoryContextSwitchTo(caller);
 	return statement->query;

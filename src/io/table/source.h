@@ -61,6 +61,9 @@ extern BxSource *bx_source_of_query(BxScope *scope, const char *sql, const char 
 /* Whether its rows are in tables of this database, rather than computed or remote. */
 extern bool bx_source_is_table(const BxSource *source);
 
+/* Whether an extension such as Citus runs its statements.  Known in a run only. */
+extern bool bx_source_is_distributed(BxSource *source);
+
 /* Whether it is a single table, whose TIDs may be read. */
 extern bool bx_source_has_tids(const BxSource *source);
 
