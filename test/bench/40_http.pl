@@ -17,7 +17,7 @@ my $url;
 sub answer
 {
 	my ($head) = @_;
-	my ($size, $pages, $page) = $head =~ m{^GET /(\d+)/(\d+)\?page=(\d+)} or return '{"id":1}';
+	my ($size, $pages, $page) = $head =~ m{^GET /(\d+)/(\d+)\S*page=(\d+)} or return '{"id":1}';
 	return '[]' if $page > $pages;
 	return
 	  '[' . join(',', map { qq[{"id":$page$_,"name":"Customer $_"}] } 1000 .. 999 + $size) . ']';
@@ -70,7 +70,7 @@ sub reader
 	my ($size, $pages, $query) = @_;
 	return
 	  sprintf
-	  q{batch_chunk('step', batch_from_http('%s/%d/%d?page=1%s', paging => 'page', concurrency => 32),
+	  q{batch_chunk('step', batch_from_http('%s/%d/%d%s', paging => 'page', concurrency => 32),
 					 batch_to_table('fetched'))}, url(), $size, $pages, $query // '';
 }
 
@@ -146,6 +146,8 @@ sub peaks
 	  "SELECT pid FROM pg_stat_activity WHERE backend_type LIKE '%batchx%' AND datname IS NOT NULL";
 	my ($megabytes, $descriptors) = (0, 0);
 
+	# Memory follows the chunk, whose size would otherwise follow the machine's load.
+	$steps =~ s/\)\z/, chunk_size => 5000)/;
 	wait_for('idle workers to leave', sub { !query($workers) });
 	query("SELECT batch_define('bench', $steps)");
 	my $run = query("SELECT batch_start('bench', if_failed => 'new')");
@@ -166,7 +168,7 @@ sub peaks
 
 my $many = scaled(200_000);
 my %flat =
-  (writer => sub { writer($_[0], 'quick') }, reader => sub { reader(10, $_[0], '&quick') });
+  (writer => sub { writer($_[0], 'quick') }, reader => sub { reader(10, $_[0], '?quick') });
 for my $name (sort keys %flat)
 {
 	compare(

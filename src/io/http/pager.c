@@ -19,8 +19,9 @@
 
 #define TEND_MS 1
 
-/* The least memory that a page takes. */
-#define MIN_PAGE_BYTES ((Size) ALLOCSET_DEFAULT_INITSIZE)
+/* Bounds on the pages that wait for the next chunk, beyond one round of requests. */
+#define AHEAD_PAGES 256
+#define AHEAD_BYTES ((Size) 8 * 1024 * 1024)
 
 BxPager *
 bx_pager_create(BxPaging *paging, int part)
@@ -67,7 +68,7 @@ add_page(BxPager *pager, const BxPageMark *place)
 	const BxPaging *paging = pager->paging;
 	MemoryContext parent = paging->endpoint->scope->context;
 	MemoryContext context =
-		AllocSetContextCreate(parent, "batchx HTTP page", ALLOCSET_DEFAULT_SIZES);
+		AllocSetContextCreate(parent, "batchx HTTP page", ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	BxPage *page = palloc0(sizeof(BxPage));
 
@@ -108,18 +109,18 @@ has_ended(const BxPager *pager)
 	return pager->ready > 0 && ((BxPage *) list_nth(pager->pages, pager->ready - 1))->last;
 }
 
-/* Enough for the next chunk, and to go on past a slow page, but no more than a chunk's bytes. */
+/* Enough for the next chunk, and to go on past a slow page. */
 static int
 most_guesses(const BxPager *pager)
 {
 	int concurrency = pager->paging->endpoint->concurrency;
-	int64 wanted = concurrency + pager->limit / Max(pager->stride, 1);
+	Size wanted = (Size) concurrency + pager->limit / Max(pager->stride, 1);
+	Size room = Min(AHEAD_BYTES / Max(pager->page_bytes, 1), AHEAD_PAGES);
 
 	if (!pager->steady || pager->paging->kind > BX_PAGING_PAGE || concurrency == 1 ||
 		pager->short_page != NULL)
 		return 0;
-	return concurrency +
-		   (int) Min(wanted, (int64) (BX_CHUNK_BYTES / Max(pager->page_bytes, MIN_PAGE_BYTES)));
+	return concurrency + (int) Min(wanted, room);
 }
 
 static void
