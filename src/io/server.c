@@ -20,7 +20,7 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
-#include "format/fault.h"
+#include "io/http/slice.h"
 #include "io/http/url.h"
 #include "io/server.h"
 
@@ -54,30 +54,18 @@ option_writable(List *options)
 	return writable;
 }
 
-static void
-parse_json(void *arg)
-{
-	Datum *value = arg;
-
-	*value = DirectFunctionCall1(jsonb_in, *value);
-}
-
 /* The parser's own error would quote the secret. */
 static Jsonb *
 option_object(List *options, const char *name)
 {
 	const char *text = option_text(options, name);
-	Datum value = CStringGetDatum(text);
-	BxFault fault;
+	Jsonb *object = text ? bx_slice_parse((BxSlice){text, (int) strlen(text)}) : NULL;
 
-	if (text == NULL)
-		return NULL;
-	if (!bx_fault_catch(parse_json, &value, true, &fault) ||
-		!JB_ROOT_IS_OBJECT(DatumGetJsonbP(value)))
+	if (text != NULL && (object == NULL || !JB_ROOT_IS_OBJECT(object)))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("option \"%s\" must be a JSON object", name),
 				errhint("Write it as '{\"name\": \"value\"}'."), errhidestmt(true));
-	return DatumGetJsonbP(value);
+	return object;
 }
 
 static void

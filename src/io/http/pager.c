@@ -47,10 +47,10 @@ forget(BxPager *pager, int index)
 		pager->items -= page->count;
 		pager->bytes -= page->request.answer.length;
 	}
-	if (page == pager->short_page)
-		pager->short_page = NULL;
 	if (!page->answered)
 		bx_client_cancel(pager->client, &page->request);
+	else if (page == pager->short_page)
+		pager->short_page = NULL;
 	pager->pages = list_delete_nth_cell(pager->pages, index);
 	MemoryContextDelete(page->request.context);
 }
@@ -67,8 +67,7 @@ add_page(BxPager *pager, const BxPageMark *place)
 {
 	const BxPaging *paging = pager->paging;
 	MemoryContext parent = paging->endpoint->scope->context;
-	MemoryContext context =
-		AllocSetContextCreate(parent, "batchx HTTP page", ALLOCSET_SMALL_SIZES);
+	MemoryContext context = AllocSetContextCreate(parent, "batchx HTTP page", ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	BxPage *page = palloc0(sizeof(BxPage));
 
