@@ -125,6 +125,7 @@ CREATE INDEX ON batchx.step (run_id, name, seq);
 CREATE INDEX ON batchx.step (run_id, name, seq) WHERE replay;
 CREATE INDEX ON batchx.step (parent_id) WHERE parent_id IS NOT NULL;
 CREATE INDEX ON batchx.step (run_id) WHERE status IN ('queued', 'running');
+CREATE INDEX ON batchx.step (status) WHERE status IN ('failed', 'stopped', 'abandoned');
 
 -- A task, a partition of a chunk step, or (with no step) a job's on_failure.
 -- A checkpoint changes no indexed column, so the old versions are pruned in place.

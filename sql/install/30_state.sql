@@ -4,7 +4,9 @@
  * The public views add who may see what.
  *
  * Only active rows need the workers, so each view is a union of those and the
- * rest, whose stored status an index can find.
+ * rest, whose stored status an index can find.  The rest is picked outside the
+ * union, by "shown": a branch with a WHERE clause is planned on its own, and
+ * could not be read in the order of an index, nor probed for a join.
  */
 
 CREATE FUNCTION batchx.worker_state(epoch bigint) RETURNS text
@@ -60,20 +62,18 @@ WHERE r.status IN ('queued', 'running', 'stopping');
 
 CREATE VIEW batchx.run_states AS
 SELECT id, job, params, attempt, parent_step_id, steps, queued_at, started_at, finished_at,
-	   sqlstate, error, status, NULL::text AS waiting
+	   sqlstate, error, status, NULL::text AS waiting, finished_at IS NOT NULL AS shown
 FROM batchx.run
-WHERE finished_at IS NOT NULL
 UNION ALL
-SELECT * FROM batchx.active_runs;
+SELECT *, true FROM batchx.active_runs;
 
 CREATE VIEW batchx.step_states AS
 SELECT id, run_id, seq, parent_id, name, kind, exit_status, child_run_id, read, written, filtered,
 	   skipped, chunks, retries, done, started_at, finished_at, resumed_at, resumed_read,
 	   resumed_done, sqlstate, error, status,
 	   CASE WHEN kind IN ('chunk', 'task') THEN coalesce(workers, 1) END AS workers,
-	   NULL::text AS waiting
+	   NULL::text AS waiting, finished_at IS NOT NULL AS shown
 FROM batchx.step
-WHERE finished_at IS NOT NULL
 UNION ALL
 SELECT s.id, s.run_id, s.seq, s.parent_id, s.name, s.kind, s.exit_status, s.child_run_id, s.read,
 	   s.written, s.filtered, s.skipped, s.chunks, s.retries, s.done, s.started_at, s.finished_at,
@@ -82,7 +82,7 @@ SELECT s.id, s.run_id, s.seq, s.parent_id, s.name, s.kind, s.exit_status, s.chil
 			WHEN u.stranded THEN 'queued'
 			ELSE s.status END,
 	   CASE WHEN r.status = 'stopped' THEN 0 WHEN s.kind IN ('chunk', 'task') THEN u.workers END,
-	   CASE WHEN r.status <> 'stopped' THEN u.waiting END
+	   CASE WHEN r.status <> 'stopped' THEN u.waiting END, true
 FROM batchx.step s,
 	 LATERAL (SELECT status FROM batchx.active_runs WHERE id = s.run_id OFFSET 0) r,
 	 LATERAL (SELECT bool_or(stranded) AND NOT bool_or(alive) AS stranded,
@@ -123,7 +123,8 @@ FROM (SELECT *,
 							 0) / states.steps, 99.9)::numeric, 1)
 				  FROM batchx.step s
 				  WHERE s.run_id = states.id AND s.kind NOT IN ('sequence', 'parallel')) END AS percent
-	  FROM batchx.run_states states) r;
+	  FROM batchx.run_states states
+	  WHERE shown) r;
 
 CREATE VIEW batchx.steps AS
 SELECT s.run_id, r.job, s.name AS step, s.status, s.exit_status,
@@ -151,4 +152,5 @@ LATERAL (SELECT s.read + coalesce(u.read, 0) AS read,
 								   s.resumed_at)::float8 AS seconds) c,
 LATERAL (SELECT CASE WHEN s.status = 'completed' THEN 100.0
 					 WHEN c.done IS NOT NULL THEN round(least(100 * c.done, 99.9)::numeric, 1)
-					 END AS percent) p;
+					 END AS percent) p
+WHERE s.shown;

@@ -12,6 +12,14 @@ TABLE batchx.owned_jobs
 UNION ALL
 SELECT job FROM batchx.job_grant WHERE pg_has_role(grantee, 'USAGE');
 
+CREATE FUNCTION batchx.in_readers_order_support(internal) RETURNS internal
+	LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'bx_in_readers_order_support';
+CREATE FUNCTION batchx.in_readers_order() RETURNS boolean
+	LANGUAGE c STABLE PARALLEL SAFE SUPPORT batchx.in_readers_order_support
+	AS 'MODULE_PATHNAME', 'bx_in_readers_order';
+COMMENT ON FUNCTION batchx.in_readers_order IS
+	'True.  It lets the ORDER BY of a query on a view pass the security barrier.';
+
 -- The range, where "=" would do, keeps the search for the last run on the index by job.
 CREATE VIEW batch_jobs WITH (security_barrier) AS
 SELECT j.name AS job, (SELECT rolname FROM pg_roles WHERE oid = j.owner::oid) AS owner, j.comment,
@@ -43,7 +51,8 @@ SELECT run_id, job, status, step, progress, read, written, skipped,
 	   (SELECT p.id FROM batchx.run p WHERE p.job >= runs.job AND (p.job, p.id) < (runs.job, run_id)
 		ORDER BY p.job DESC, p.id DESC LIMIT 1) AS previous_run_id
 FROM batchx.runs
-WHERE (SELECT pg_has_role('pg_monitor', 'USAGE')) OR job IN (TABLE batchx.usable_jobs)
+WHERE ((SELECT pg_has_role('pg_monitor', 'USAGE')) OR job IN (TABLE batchx.usable_jobs))
+  AND batchx.in_readers_order()
 ORDER BY run_id;
 
 CREATE VIEW batch_steps WITH (security_barrier) AS
@@ -52,14 +61,15 @@ SELECT run_id, job, step, status, exit_status, progress, percent, read, written,
 	   CASE WHEN job IN (TABLE batchx.usable_jobs) THEN error END AS error,
 	   kind, parent, position, child_run_id
 FROM batchx.steps
-WHERE (SELECT pg_has_role('pg_monitor', 'USAGE')) OR job IN (TABLE batchx.usable_jobs)
+WHERE ((SELECT pg_has_role('pg_monitor', 'USAGE')) OR job IN (TABLE batchx.usable_jobs))
+  AND batchx.in_readers_order()
 ORDER BY run_id, position;
 
 CREATE VIEW batch_rejects WITH (security_barrier) AS
 SELECT x.id AS reject_id, x.run_id, r.job, x.step, x.phase, x.location, x.item, x.sqlstate, x.error
 FROM batchx.reject x
 JOIN batchx.run r ON r.id = x.run_id
-WHERE r.job IN (TABLE batchx.owned_jobs)
+WHERE r.job IN (TABLE batchx.owned_jobs) AND batchx.in_readers_order()
 ORDER BY x.run_id, x.id;
 
 CREATE VIEW batch_events WITH (security_barrier) AS
@@ -67,7 +77,8 @@ SELECT e.run_id, r.job, e.step, e.at, e.event,
 	   CASE WHEN r.job IN (TABLE batchx.usable_jobs) THEN e.detail END AS detail
 FROM batchx.event e
 JOIN batchx.run r ON r.id = e.run_id
-WHERE (SELECT pg_has_role('pg_monitor', 'USAGE')) OR r.job IN (TABLE batchx.usable_jobs)
+WHERE ((SELECT pg_has_role('pg_monitor', 'USAGE')) OR r.job IN (TABLE batchx.usable_jobs))
+  AND batchx.in_readers_order()
 ORDER BY e.run_id, e.id;
 
 GRANT SELECT ON batch_jobs, batch_runs, batch_steps, batch_rejects, batch_events TO PUBLIC;
