@@ -81,7 +81,8 @@ CREATE TABLE batchx.run (
 	error text
 );
 CREATE INDEX ON batchx.run (job, id);
-CREATE INDEX ON batchx.run (job, jsonb_hash(params))
+-- Queries name its collation, so that no statistics can lead them to the index above.
+CREATE INDEX ON batchx.run (job COLLATE "C", jsonb_hash(params))
 	WHERE status NOT IN ('completed', 'abandoned');
 CREATE INDEX ON batchx.run (id) WHERE status IN ('queued', 'running', 'stopping');
 CREATE INDEX ON batchx.run (status, finished_at) WHERE finished_at IS NOT NULL;

@@ -56,6 +56,7 @@ adopt_order(const PlannerInfo *reader, Query *view)
 
 	/* With one relation, and that a barrier, the reader's columns are this view's. */
 	if (reader == NULL || bms_membership(reader->all_baserels) != BMS_SINGLETON ||
+		reader->parse->limitCount == NULL || reader->parse->groupClause != NIL ||
 		view->limitCount != NULL || view->limitOffset != NULL || view->distinctClause != NIL)
 		return;
 	keys = readers_keys(reader->parse, view);

@@ -43,9 +43,10 @@ bx_job_store(const BxJob *job)
 {
 	bx_sql("DELETE FROM batchx.definition WHERE job = $1 AND id NOT IN"
 		   " (SELECT definition_id FROM batchx.run"
-		   "  WHERE job = $1 AND status NOT IN ('completed', 'abandoned')"
-		   "  UNION ALL SELECT r.definition_id"
-		   "  FROM batchx.unit u JOIN batchx.run r ON r.id = u.run_id WHERE u.step_id IS NULL)",
+		   "  WHERE job = $1 COLLATE \"C\" AND status NOT IN ('completed', 'abandoned')"
+		   "  UNION ALL SELECT r.definition_id FROM batchx.unit u, LATERAL"
+		   "  (SELECT definition_id FROM batchx.run WHERE id = u.run_id OFFSET 0) r"
+		   "  WHERE u.step_id IS NULL)",
 		   BX_TEXT(job->name));
 	bx_sql("WITH d AS (INSERT INTO batchx.definition (job, body) VALUES ($1, $3) RETURNING id)"
 		   " INSERT INTO batchx.job AS j (name, owner, definition_id, comment)"

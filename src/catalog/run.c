@@ -14,7 +14,7 @@
 	" home <> (SELECT home FROM batchx.here), root_id, parent_step_id, entry_step_id, tuning,"     \
 	" queued_at, start_at, steps, sqlstate, error FROM batchx.run"
 
-#define UNFINISHED " WHERE job = $1 AND status NOT IN ('completed', 'abandoned')"
+#define UNFINISHED " WHERE job = $1 COLLATE \"C\" AND status NOT IN ('completed', 'abandoned')"
 #define SAME_PARAMS " AND jsonb_hash(params) = jsonb_hash($2) AND params = $2"
 
 static BxRun *

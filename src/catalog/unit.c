@@ -74,10 +74,7 @@ read_unit(const BxRows *rows, int row)
 	unit->conflicts = bx_rows_int32(rows, row, column++);
 	unit->interruptions = bx_rows_int32(rows, row, column++);
 	unit->chunk_size = bx_rows_int32(rows, row, column++);
-	if (bx_rows_int32(rows, row, column) != CHECKPOINT_FORMAT)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("run " INT64_FORMAT " has a checkpoint from a newer batchx", unit->run_id),
-				errhint("Install that version."));
+	unit->unreadable = bx_rows_int32(rows, row, column) != CHECKPOINT_FORMAT;
 	return unit;
 }
 

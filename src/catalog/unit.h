@@ -61,6 +61,7 @@ typedef struct BxUnit
 	int conflicts;
 	int interruptions;
 	int chunk_size;
+	bool unreadable; /* the checkpoint has a newer version's format */
 } BxUnit;
 
 extern BxUnit *bx_unit_find(int64 id);

@@ -9,6 +9,7 @@
 
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "commands/extension.h"
 #include "commands/prepare.h"
 #include "commands/sequence.h"
 #include "jit/jit.h"
@@ -121,6 +122,10 @@ check_may_go_on(const BxTurn *turn)
 {
 	char *lost = NULL;
 
+	if (turn->unit->unreadable)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("it has a checkpoint from a newer batchx"),
+				errhint("Install that version, or start the step afresh with from_step."));
 	if (turn->unit->phase == BX_PHASE_BEGAN)
 		ereport(ERROR, errcode(ERRCODE_ADMIN_SHUTDOWN), errmsg("its worker ended"));
 	if (turn->unit->interruptions >= MAX_INTERRUPTIONS)
@@ -151,6 +156,22 @@ set_up(BxTurn *turn)
 	bx_transaction_commit(false);
 	turn->params = params;
 	MemoryContextSwitchTo(caller);
+}
+
+/*
+ * A crash can leave a chunk committed here but only prepared on Citus's nodes,
+ * where its rows are neither visible nor free until Citus next looks, which is
+ * once a minute.  The run must not go on, or end, without them.
+ */
+static void
+settle_prepared_chunks(const BxTurn *turn)
+{
+	if (!turn->after_gap || turn->run->queued_at >= bx_pool()->created_at)
+		return;
+	bx_transaction_begin();
+	if (OidIsValid(get_extension_oid("citus", true)))
+		bx_sql("SELECT recover_prepared_transactions()");
+	bx_transaction_commit(false);
 }
 
 static bool
@@ -202,6 +223,8 @@ work_rounds(void *arg)
 	BxTurn *turn = arg;
 	MemoryContext round = CurrentMemoryContext;
 
+	if (turn->params == NULL)
+		settle_prepared_chunks(turn);
 	while ((turn->wait.reason == NULL || sit_out(turn)) && !turn_is_over(turn))
 	{
 		MemoryContextReset(round);

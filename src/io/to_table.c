@@ -137,6 +137,7 @@ table_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 	BxQueryEnv env;
 
 	check_kind(relation);
+	insert.needs_codes = scope->skipping;
 	if (desc == NULL)
 	{
 		bx_insert_check_privilege(insert.relid);

@@ -65,7 +65,8 @@ sub history_queries
 		'active runs' => "SELECT * FROM batch_runs WHERE status IN ('queued', 'running')",
 		'failed runs' => "SELECT * FROM batch_runs WHERE status = 'failed'",
 		'the last run of each job' =>
-		  'SELECT r.* FROM batch_jobs j JOIN batch_runs r ON r.run_id = j.last_run_id',
+		  'SELECT r.* FROM batch_jobs j,
+			LATERAL (SELECT * FROM batch_runs WHERE run_id = j.last_run_id OFFSET 0) r',
 		'the steps of a run' => 'SELECT * FROM batch_steps WHERE run_id = 1',
 		'the steps of a rare job' => "SELECT * FROM batch_steps WHERE job = 'rare'",
 		'running steps' => "SELECT * FROM batch_steps WHERE status = 'running'",

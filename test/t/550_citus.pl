@@ -7,7 +7,7 @@ use BatchX;
 use Operations;
 use Test::More;
 
-my $node = new_node('coordinator');
+my $node = new_node('coordinator', init => { allows_streaming => 1 });
 plan skip_all => 'Citus is not installed'
   unless sql($node, "SELECT count(*) FROM pg_available_extensions WHERE name = 'citus'");
 
@@ -83,6 +83,14 @@ for my $rows (100, 300)
 copied_exactly($node, 'crashed', 'inserts are exact through coordinator crashes');
 is(sql($node, "CALL batch_wait('count'); SELECT n, count(*) FROM counters GROUP BY n"),
 	'1|1000', 'and so are updates');
+
+sql($node, <<'SQL');
+SELECT batch_define('thin', batch_chunk('thin',
+	batch_from_table('upserted', 'id % 2 = 0', key => 'note'), batch_delete(), chunk_size => 30));
+UPDATE upserted SET note = id / 200;
+CALL batch_run('thin');
+SQL
+is(sql($node, 'SELECT id % 2, count(*) FROM upserted GROUP BY 1'), '1|500', 'deletes follow a key that repeats');
 
 # A standby that never answers holds a commit between the coordinator and the nodes.
 sql($node, <<'SQL');

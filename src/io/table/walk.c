@@ -8,6 +8,8 @@
  */
 #include "postgres.h"
 
+#include "port/pg_bitutils.h"
+
 #include "io/table/stage.h"
 #include "io/table/walk.h"
 
@@ -132,7 +134,7 @@ take_all(TupleTableSlot *slot, void *arg)
 }
 
 static void
-scan(Walk *walk, const BxRange *range, const char *locking, BxTake take)
+scan(Walk *walk, const BxRange *range, const char *tail, BxTake take)
 {
 	BxSource *source = walk->source;
 	List *conditions = bx_range_conditions(source->key, range);
@@ -144,13 +146,33 @@ scan(Walk *walk, const BxRange *range, const char *locking, BxTake take)
 	foreach(cell, conditions)
 	{
 		char *sql = psprintf("%s%s%s", bx_source_select(source, NULL, lfirst(cell)),
-							 bx_key_order_by(source->key, false), locking);
+							 bx_key_order_by(source->key, false), tail);
 
 		bx_query_each(bx_source_statement(source, sql, args.count, args.types),
 					  &(BxQueryInput){.args = args.values, .argnulls = args.nulls}, take, walk);
 		if (walk->ending != AT_RANGE_END)
 			break;
 	}
+}
+
+/*
+ * Other servers send all that they are asked for, so they get a limit.  It is
+ * a power of two, to need few statements, and will not do if the key repeats.
+ */
+static void
+scan_chunk(Walk *walk, const BxRange *range)
+{
+	Walk fresh = *walk;
+
+	if (bx_source_is_distributed(walk->source))
+	{
+		scan(walk, range, psprintf(" LIMIT %u", pg_nextpower2_32(walk->limit + 1)), take_until_full);
+		if (walk->ending != AT_RANGE_END || !walk->extending)
+			return;
+		*walk = fresh;
+		walk->collector.out->count = 0;
+	}
+	scan(walk, range, "", take_until_full);
 }
 
 void
@@ -163,7 +185,7 @@ bx_walk_read(BxSource *source, BxPosition *position, int limit, BxChunk *chunk)
 
 	bx_source_reserve(items, limit);
 	bx_collect_init(&walk.collector, items, NULL, 0);
-	scan(&walk, &position->range, "", take_until_full);
+	scan_chunk(&walk, &position->range);
 	ending = walk.ending;
 	if (ending != AT_RANGE_END)
 		bx_key_of_item(source->key, items, items->count - 1, &covered.high);

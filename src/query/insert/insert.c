@@ -23,6 +23,7 @@ struct BxInsert
 	MemoryContext context;
 	Oid relid;
 	BxOnConflict on_conflict;
+	bool needs_codes;
 	BxQueryEnv env;
 	BxStatement statement;
 	BxQuery *query;
@@ -47,6 +48,7 @@ bx_insert_prepare(const BxInsertSpec *spec, const BxQueryEnv *env)
 	insert->context = CurrentMemoryContext;
 	insert->relid = spec->relid;
 	insert->on_conflict = spec->on_conflict;
+	insert->needs_codes = spec->needs_codes;
 	insert->env = *env;
 	insert->statement = bx_statement_build(spec, env->items);
 	insert->query = bx_query_prepare_reshaped(insert->statement.sql, env, bx_statement_check_key);
@@ -121,9 +123,14 @@ bx_insert_run(BxInsert *insert, const BxItems *rows, bool *stored, BxInsertRejec
 	BxShape shape = BX_SHAPE_LOCAL;
 	uint64 count;
 
-	if (stored != NULL || insert->on_conflict != BX_CONFLICT_ERROR)
+	if (stored != NULL || insert->on_conflict != BX_CONFLICT_ERROR || insert->needs_codes)
 		shape = bx_query_shape(insert->query, &input);
-	if (shape == BX_SHAPE_REMOTE && insert->on_conflict == BX_CONFLICT_UPDATE)
+
+	/* Citus sends a plain INSERT to its nodes by COPY, whose errors lose their SQLSTATE. */
+	if (shape == BX_SHAPE_REMOTE &&
+		(insert->on_conflict == BX_CONFLICT_UPDATE ||
+		 (insert->on_conflict == BX_CONFLICT_ERROR && insert->needs_codes && stored == NULL &&
+		  get_rel_relkind(insert->relid) == RELKIND_RELATION)))
 	{
 		if (stored != NULL)
 			memset(stored, true, rows->count);

@@ -20,6 +20,7 @@ typedef struct BxInsertSpec
 	const AttrNumber *columns; /* the table's column for each of env->items, or 0 for none */
 	BxOnConflict on_conflict;
 	const char *conflict_key; /* or NULL */
+	bool needs_codes;		  /* an error must have its true SQLSTATE, to be skipped by */
 } BxInsertSpec;
 
 /* Is offered a row that repeats a unique key.  Returns false to have the error raised. */

@@ -224,9 +224,9 @@ bx_statement_build(const BxInsertSpec *spec, TupleDesc items)
 	conflict = conflict_clause(&target);
 
 	statement.sql = psprintf("%s SELECT %s FROM items%s", into, values.data, conflict);
-	if (spec->on_conflict == BX_CONFLICT_IGNORE)
+	if (spec->on_conflict != BX_CONFLICT_UPDATE)
 		statement.remote_sql = psprintf("%s RETURNING true", statement.sql);
-	else if (spec->on_conflict == BX_CONFLICT_UPDATE)
+	else
 		statement.remote_sql = psprintf(
 			"%s SELECT %s FROM (SELECT *, pg_catalog.max(\"batchx row\") OVER (PARTITION BY %s) "
 			"AS \"batchx last\" FROM (SELECT %s, pg_catalog.row_number() OVER () AS \"batchx row\" "

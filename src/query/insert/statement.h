@@ -12,8 +12,8 @@ typedef struct BxStatement
 	char *sql;
 
 	/*
-	 * For ON CONFLICT in another's hands.  To update, it passes on only the last
-	 * item with each key.  To ignore, it returns a row for each that it stores.
+	 * For a table in another's hands.  To update, it passes on only the last
+	 * item with each key.  Otherwise it returns a row for each that it stores.
 	 */
 	char *remote_sql;
 } BxStatement;
