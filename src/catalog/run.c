@@ -161,9 +161,10 @@ bx_run_holds_input(int64 id)
 {
 	return bx_sql(
 			   "WITH RECURSIVE s AS (SELECT id, child_run_id FROM batchx.step WHERE run_id = $1"
-			   "  UNION ALL SELECT c.id, c.child_run_id"
-			   "  FROM s JOIN batchx.step c ON c.run_id = s.child_run_id)"
-			   " SELECT FROM s JOIN batchx.staged d ON d.step_id = s.id WHERE d.precious LIMIT 1",
+			   "  UNION ALL SELECT c.* FROM s, LATERAL (SELECT id, child_run_id FROM batchx.step"
+			   "   WHERE run_id = s.child_run_id OFFSET 0) c)"
+			   " SELECT FROM s, LATERAL"
+			   "  (SELECT FROM batchx.staged WHERE step_id = s.id AND precious LIMIT 1) d LIMIT 1",
 			   BX_INT(id))
 			   ->count > 0;
 }
