@@ -41,6 +41,7 @@ typedef struct BxSource
 	/* Set by batch_update and batch_delete. */
 	bool changed;
 	bool keeps_places;
+	bool distributed;
 
 	/* Set when it is opened. */
 	int least; /* items in a chunk, where each chunk has to scan the whole source */

@@ -212,7 +212,7 @@ split_walk(BxSource *source, BxSplit *split, BxSample *sample, bool served)
 	if (ranges == NIL)
 		return;
 	complete_sample(source, sample, ranges);
-	if (!served && !(bx_source_is_distributed(source) && source->identity))
+	if (!served && !(source->distributed && source->identity))
 		limit_scans(source, sample->rows);
 	foreach(cell, ranges)
 		cut_range(source, split, lfirst(cell), sample);

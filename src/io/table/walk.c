@@ -164,7 +164,7 @@ scan_chunk(Walk *walk, const BxRange *range)
 {
 	Walk fresh = *walk;
 
-	if (bx_source_is_distributed(walk->source))
+	if (walk->source->distributed)
 	{
 		scan(walk, range, psprintf(" LIMIT %u", pg_nextpower2_32(walk->limit + 1)), take_until_full);
 		if (walk->ending != AT_RANGE_END || !walk->extending)
