@@ -67,8 +67,13 @@ sub sql_error
 sub run_psql
 {
 	my ($node, $sql, %options) = @_;
-	return $node->psql($options{db} // 'postgres',
-		$sql, extra_params => [ $options{user} ? ('-U', $options{user}) : () ]);
+	my @user = $options{user} ? ('-U', $options{user}) : ();
+	my @result = eval { $node->psql($options{db} // 'postgres', $sql, extra_params => \@user) };
+	return @result if @result;
+
+	# A psql that cannot connect may be gone before its input is written.
+	croak $@ unless $@ =~ /Broken pipe/;
+	return (2, '', 'psql ended before it read its input');
 }
 
 # Call a function until it returns something true, and return that.
