@@ -11,7 +11,9 @@
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/typcache.h"
 #include "utils/uuid.h"
 
@@ -173,6 +175,7 @@ bx_convert_init(BxConverter *converter, const char *column, Oid type, int32 typm
 	};
 	converter->pure = converter->pure_input && !constrained;
 	get_type_category_preferred(base, &converter->category, &preferred);
+	get_typlenbyval(base, &converter->length, &converter->by_value);
 	getTypeInputInfo(base, &input, &converter->ioparam);
 	fmgr_info(input, &converter->input);
 }
@@ -281,6 +284,32 @@ convert_date(Conversion *conversion, BxFault *fault)
 	return false;
 }
 
+/* An input function may leave many times its result behind, so only that is kept. */
+static bool
+convert_by_input(Conversion *conversion, const char *text, int len, BxFault *fault)
+{
+	BxConverter *converter = conversion->converter;
+	MemoryContext caller;
+	bool converted;
+
+	if (converter->scratch == NULL)
+		converter->scratch =
+			AllocSetContextCreate(converter->context, "batchx conversion", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextReset(converter->scratch);
+	caller = MemoryContextSwitchTo(converter->scratch);
+	conversion->text = pnstrdup(text, len);
+	if (bx_number_is_type(converter->type) || converter->type == MONEYOID)
+		converted = convert_number(conversion, fault);
+	else if (bx_date_is_type(converter->type))
+		converted = convert_date(conversion, fault);
+	else
+		converted = bx_fault_catch(call_input, conversion, converter->pure_input, fault);
+	MemoryContextSwitchTo(caller);
+	if (converted)
+		conversion->value = datumCopy(conversion->value, converter->by_value, converter->length);
+	return converted;
+}
+
 static bool
 convert_base(Conversion *conversion, const char *text, int len, BxFault *fault)
 {
@@ -305,12 +334,7 @@ convert_base(Conversion *conversion, const char *text, int len, BxFault *fault)
 							   converter->fast_base(converter, text, len, &conversion->value)))
 		return true;
 
-	conversion->text = pnstrdup(text, len);
-	if (bx_number_is_type(converter->type) || converter->type == MONEYOID)
-		return convert_number(conversion, fault);
-	if (bx_date_is_type(converter->type))
-		return convert_date(conversion, fault);
-	return bx_fault_catch(call_input, conversion, converter->pure_input, fault);
+	return convert_by_input(conversion, text, len, fault);
 }
 
 bool

@@ -51,9 +51,12 @@ struct BxConverter
 	bool pure_input;
 	FmgrInfo input;
 	Oid ioparam;
+	int16 length;
+	bool by_value;
 	Oid domain;
 	void *domain_cache;
 	MemoryContext context;
+	MemoryContext scratch;
 };
 
 /* From the options date_order and decimal_mark, each NULL if not given.  Raises if invalid. */

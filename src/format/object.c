@@ -14,6 +14,7 @@
 #include "mb/pg_wchar.h"
 #include "nodes/execnodes.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
 
@@ -253,10 +254,12 @@ populate(void *arg)
 }
 
 static bool
-convert_column(Column *column, Datum *value, bool *isnull, BxFault *fault)
+convert_column(Column *column, MemoryContext scratch, Datum *value, bool *isnull, BxFault *fault)
 {
 	BxConverter *converter = &column->converter;
 	Population population = {.column = column};
+	MemoryContext caller;
+	bool populated;
 
 	if (column->json == NULL || *column->json == 'n')
 		return bx_convert(converter, NULL, 0, value, isnull, fault);
@@ -266,10 +269,13 @@ convert_column(Column *column, Datum *value, bool *isnull, BxFault *fault)
 	if (column->wrapper == NULL)
 		return bx_convert(&column->literal, column->json, column->len, value, isnull, fault);
 
-	if (!bx_fault_catch(populate, &population, converter->pure, fault))
+	caller = MemoryContextSwitchTo(scratch);
+	populated = bx_fault_catch(populate, &population, converter->pure, fault);
+	MemoryContextSwitchTo(caller);
+	if (!populated)
 		return bx_fault_set(fault, fault->sqlstate, "column \"%s\": %s", converter->column,
 							fault->message);
-	*value = population.value;
+	*value = population.isnull ? 0 : datumCopy(population.value, false, -1);
 	*isnull = population.isnull;
 	return true;
 }
@@ -290,7 +296,7 @@ bx_object_read(BxObjectReader *reader, const char *json, int len, Datum *values,
 		return bx_fault_set(fault, fault->sqlstate, "%s", fault->message);
 
 	for (int i = 0; i < reader->ncolumns; i++)
-		if (!convert_column(&reader->columns[i], &values[i], &nulls[i], fault))
+		if (!convert_column(&reader->columns[i], reader->scratch, &values[i], &nulls[i], fault))
 			return false;
 	return true;
 }
