@@ -64,7 +64,8 @@ adopt_order(const PlannerInfo *reader, Query *view)
 		return;
 	view->sortClause = list_concat(keys, view->sortClause);
 
-	/* A limit that is never reached has costly columns computed after the sort, as rows are read. */
+	/* A limit that is never reached has costly columns computed after the sort, as rows are read.
+	 */
 	view->limitCount = (Node *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64),
 										  Int64GetDatum(PG_INT64_MAX), false, FLOAT8PASSBYVAL);
 	view->limitOption = LIMIT_OPTION_COUNT;

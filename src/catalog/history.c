@@ -29,24 +29,24 @@ delete_runs(const BxRows *batch)
 
 	if (bx_rows_isnull(batch, 0, 0))
 		return 0;
-	bx_staged_free_steps(
-		bx_rows_datum(bx_sql("SELECT ARRAY(SELECT id FROM batchx.step"
-							 " WHERE run_id = ANY ($1) AND status <> 'completed')",
-							 runs),
-					  0, 0));
+	bx_staged_free_steps(bx_rows_datum(bx_sql("SELECT ARRAY(SELECT id FROM batchx.step"
+											  " WHERE run_id = ANY ($1) AND status <> 'completed')",
+											  runs),
+									   0, 0));
 	return bx_rows_int(
-		bx_sql("WITH s AS (DELETE FROM batchx.step WHERE run_id = ANY ($1)),"
-			   " u AS (DELETE FROM batchx.unit WHERE run_id = ANY ($1)),"
-			   " c AS (DELETE FROM batchx.context WHERE run_id = ANY ($1)),"
-			   " e AS (DELETE FROM batchx.event WHERE run_id = ANY ($1)),"
-			   " x AS (DELETE FROM batchx.reject WHERE run_id = ANY ($1)),"
-			   " r AS (DELETE FROM batchx.run WHERE id = ANY ($1) RETURNING job, status, finished_at),"
-			   " j AS (UPDATE batchx.job j SET last_success_at = l.at"
-			   "  FROM (SELECT job, max(finished_at) AS at FROM r"
-			   "   WHERE status = 'completed' GROUP BY job) l"
-			   "  WHERE j.name = l.job AND l.at > coalesce(j.last_success_at, '-infinity'))"
-			   " SELECT count(*) FROM r",
-			   runs),
+		bx_sql(
+			"WITH s AS (DELETE FROM batchx.step WHERE run_id = ANY ($1)),"
+			" u AS (DELETE FROM batchx.unit WHERE run_id = ANY ($1)),"
+			" c AS (DELETE FROM batchx.context WHERE run_id = ANY ($1)),"
+			" e AS (DELETE FROM batchx.event WHERE run_id = ANY ($1)),"
+			" x AS (DELETE FROM batchx.reject WHERE run_id = ANY ($1)),"
+			" r AS (DELETE FROM batchx.run WHERE id = ANY ($1) RETURNING job, status, finished_at),"
+			" j AS (UPDATE batchx.job j SET last_success_at = l.at"
+			"  FROM (SELECT job, max(finished_at) AS at FROM r"
+			"   WHERE status = 'completed' GROUP BY job) l"
+			"  WHERE j.name = l.job AND l.at > coalesce(j.last_success_at, '-infinity'))"
+			" SELECT count(*) FROM r",
+			runs),
 		0, 0);
 }
 

@@ -76,7 +76,8 @@ bx_lock_job_shared(const char *job)
 void
 bx_lock_start(const char *job, Jsonb *params)
 {
-	uint32 hash = params ? DatumGetUInt32(DirectFunctionCall1(jsonb_hash, JsonbPGetDatum(params))) : 0;
+	uint32 hash =
+		params ? DatumGetUInt32(DirectFunctionCall1(jsonb_hash, JsonbPGetDatum(params))) : 0;
 
 	acquire(LOCK_START, job_key(job) + hash % START_LOCKS, ExclusiveLock);
 }

@@ -408,8 +408,7 @@ bx_pool_contention(void)
 	{
 		bool mine = demand->database == bx_my_slot->database && demand->role == bx_my_slot->role;
 
-		if (!OidIsValid(demand->database) || demand->due > oldest ||
-			(!mine && is_served(demand)))
+		if (!OidIsValid(demand->database) || demand->due > oldest || (!mine && is_served(demand)))
 			continue;
 		oldest = demand->due;
 		contention = mine ? BX_WANTED_HERE : BX_WANTED_ELSEWHERE;

@@ -19,7 +19,8 @@
 MemoryContext
 bx_process_start(void)
 {
-	MemoryContext context = AllocSetContextCreate(TopMemoryContext, "batchx", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context =
+		AllocSetContextCreate(TopMemoryContext, "batchx", ALLOCSET_DEFAULT_SIZES);
 
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, die);

@@ -43,7 +43,8 @@ drop_unfit_demands(void)
 static void
 watch_prepared_transactions(void)
 {
-	BxRows *rows = bx_sql("SELECT transaction FROM pg_prepared_xact() WHERE dbid = $1", BX_OID(MyDatabaseId));
+	BxRows *rows =
+		bx_sql("SELECT transaction FROM pg_prepared_xact() WHERE dbid = $1", BX_OID(MyDatabaseId));
 
 	for (int i = 0; i < rows->count; i++)
 		bx_wake_after_prepared(DatumGetTransactionId(bx_rows_datum(rows, i, 0)));
@@ -67,8 +68,9 @@ report_work(void)
 		else if (first->due_at <= GetCurrentTimestamp() && bx_unit_fail_unclaimed(first, unfit))
 			failed = true;
 		else
-			bx_pool_demand(MyDatabaseId, InvalidOid,
-						   Max(first->due_at, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), 1000)));
+			bx_pool_demand(
+				MyDatabaseId, InvalidOid,
+				Max(first->due_at, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), 1000)));
 	}
 	return failed;
 }
@@ -90,7 +92,8 @@ bx_scout_main(Datum slot)
 
 	bx_process_connect(slot);
 	bx_pool_take_demand();
-	while (more && !TimestampDifferenceExceeds(MyStartTimestamp, GetCurrentTimestamp(), BX_LINGER_MS))
+	while (more &&
+		   !TimestampDifferenceExceeds(MyStartTimestamp, GetCurrentTimestamp(), BX_LINGER_MS))
 	{
 		MemoryContextSwitchTo(context);
 		MemoryContextReset(context);

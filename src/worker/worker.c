@@ -31,7 +31,8 @@ static TimestampTz progressed_at;
 static bool
 has_lingered(int extra_ms)
 {
-	return TimestampDifferenceExceeds(progressed_at, GetCurrentTimestamp(), BX_LINGER_MS + extra_ms);
+	return TimestampDifferenceExceeds(progressed_at, GetCurrentTimestamp(),
+									  BX_LINGER_MS + extra_ms);
 }
 
 /* Waits for more work, and returns false if it is time to leave instead. */
@@ -57,8 +58,9 @@ take_turn(BxTurn *turn)
 {
 	bool waiting;
 
-	pgstat_report_activity(STATE_RUNNING, psprintf("batchx run " INT64_FORMAT ": job %s, step %s",
-												   turn->run->id, turn->run->job, turn->step->name));
+	pgstat_report_activity(STATE_RUNNING,
+						   psprintf("batchx run " INT64_FORMAT ": job %s, step %s", turn->run->id,
+									turn->run->job, turn->step->name));
 	bx_turn_work(turn, progressed_at);
 	bx_turn_hand_back(turn);
 	pgstat_report_activity(STATE_IDLE, NULL);

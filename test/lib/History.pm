@@ -64,8 +64,7 @@ sub history_queries
 		'the runs of a rare job' => "SELECT * FROM batch_runs WHERE job = 'rare'",
 		'active runs' => "SELECT * FROM batch_runs WHERE status IN ('queued', 'running')",
 		'failed runs' => "SELECT * FROM batch_runs WHERE status = 'failed'",
-		'the last run of each job' =>
-		  'SELECT r.* FROM batch_jobs j,
+		'the last run of each job' => 'SELECT r.* FROM batch_jobs j,
 			LATERAL (SELECT * FROM batch_runs WHERE run_id = j.last_run_id OFFSET 0) r',
 		'the steps of a run' => 'SELECT * FROM batch_steps WHERE run_id = 1',
 		'the steps of a rare job' => "SELECT * FROM batch_steps WHERE job = 'rare'",
@@ -75,8 +74,7 @@ sub history_queries
 		'the events of a run' => 'SELECT * FROM batch_events WHERE run_id = 1',
 		'the events of a rare job' => "SELECT * FROM batch_events WHERE job = 'rare'",
 		'the newest events' => 'SELECT * FROM batch_events ORDER BY run_id DESC LIMIT 20',
-		'the rejects of a job' => "SELECT * FROM batch_rejects WHERE job = 'rich'",
-	);
+		'the rejects of a job' => "SELECT * FROM batch_rejects WHERE job = 'rich'",);
 }
 
 1;

@@ -83,15 +83,15 @@ sub copied_exactly
 	my $rows = 'SELECT count(*), sum(hashtext(id || note)) FROM';
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 
-	return is(
-		sql($node, "CALL batch_wait('$job'); $rows $job", %options),
+	return is(sql($node, "CALL batch_wait('$job'); $rows $job", %options),
 		sql($node, "$rows source", %options), $name);
 }
 
 sub wait_for_no_workers
 {
 	my ($node) = @_;
-	return wait_until($node,
+	return wait_until(
+		$node,
 		"SELECT count(*) FROM pg_stat_activity WHERE backend_type IN ('batchx worker', 'batchx scout')",
 		'0');
 }

@@ -51,7 +51,8 @@ sql($node, 'UPDATE cron.job SET active = false');
 sub outcome
 {
 	my ($name) = @_;
-	return sql($node,
+	return sql(
+		$node,
 		"SELECT status, return_message FROM cron.job_run_details JOIN cron.job USING (jobid)
 		 WHERE jobname = '$name' ORDER BY runid LIMIT 1");
 }

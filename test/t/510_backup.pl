@@ -78,8 +78,7 @@ sub finishes
 	my @in = (db => $db);
 
 	copied_exactly($node, $_, "$how: the $_ run resumes exactly", @in) for sort keys %jobs;
-	is( sql(
-			$node, "
+	is( sql($node, "
 			SELECT batch_enqueue('mail', '4') IS NULL; SELECT array_agg(payload) FROM batch_poll('mail', 9);
 			CALL batch_run('keyed', if_running => 'queue');
 			SELECT job FROM batch_runs ORDER BY run_id DESC LIMIT 1", @in),
@@ -119,16 +118,20 @@ sub quietly
 }
 
 quietly('a plain dump', qw(pg_dump -d shop -f), "$dir/plain.sql");
-quietly('a custom dump, by a role that may read all data',
-	qw(pg_dump -d shop -U backup -Fc -f), "$dir/custom.dump");
+quietly(
+	'a custom dump, by a role that may read all data',
+	qw(pg_dump -d shop -U backup -Fc -f),
+	"$dir/custom.dump");
 
 sql($old, 'CREATE DATABASE plain; CREATE DATABASE custom');
 quietly('psql restores', qw(psql -Xq -v ON_ERROR_STOP=1 -d plain -f), "$dir/plain.sql");
 comes_back_stopped('plain', 'plain dump');
 quietly('pg_restore restores in parallel', qw(pg_restore -j 3 -d custom), "$dir/custom.dump");
 comes_back_stopped('custom', 'custom dump');
-quietly('and over a database that has moved on',
-	qw(pg_restore --clean -d custom), "$dir/custom.dump");
+quietly(
+	'and over a database that has moved on',
+	qw(pg_restore --clean -d custom),
+	"$dir/custom.dump");
 comes_back_stopped('custom', 'restored in place');
 
 # A copy on the same machine shares the original's directories.
@@ -153,10 +156,10 @@ $old->stop;
 chdir $dir or die "could not enter $dir: $!\n";
 command_ok(
 	[
-		'pg_upgrade', '--no-sync',
-		'-b', $old->config_data('--bindir'), '-d', $old->data_dir, '-p', $old->port,
-		'-B', $new->config_data('--bindir'), '-D', $new->data_dir, '-P', $new->port,
-		'-s', $new->host
+		'pg_upgrade', '--no-sync', '-b', $old->config_data('--bindir'),
+		'-d', $old->data_dir, '-p', $old->port,
+		'-B', $new->config_data('--bindir'), '-D', $new->data_dir,
+		'-P', $new->port, '-s', $new->host
 	],
 	'pg_upgrade');
 chdir $ENV{TESTDIR} or die "could not leave $dir: $!\n";

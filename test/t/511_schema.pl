@@ -59,7 +59,8 @@ for my $version (split /\n/,
 	my $db = 'from_' . $version =~ tr/./_/r;
 
 	sql($node, "CREATE DATABASE $db");
-	sql($node, "CREATE EXTENSION batchx VERSION '$version'; ALTER EXTENSION batchx UPDATE", db => $db);
+	sql($node, "CREATE EXTENSION batchx VERSION '$version'; ALTER EXTENSION batchx UPDATE",
+		db => $db);
 	is_deeply(members_of($db), $fresh, "updated from $version equals fresh");
 	restore_copy($db, "${db}_restored");
 	is_deeply(members_of("${db}_restored"), $fresh, 'and so does its restored dump');
@@ -98,7 +99,8 @@ for my $schema ('batchx', '"Odd Name"')
 	restore_copy($db, "${db}_restored");
 	is(sql($node, "SELECT last_status FROM $schema.batch_jobs", db => "${db}_restored"),
 		'completed', 'with its history');
-	is(sql_error($node, 'DROP EXTENSION batchx; CREATE EXTENSION batchx', @in), '', 'and it can move');
+	is(sql_error($node, 'DROP EXTENSION batchx; CREATE EXTENSION batchx', @in),
+		'', 'and it can move');
 }
 
 sql($node, 'CREATE ROLE tenant LOGIN; CREATE DATABASE rented OWNER tenant');
@@ -129,10 +131,12 @@ my $offset = -s $node->logfile;
 like(
 	sql_error($node, $_),
 	qr/55000: the batchx library is version .*HINT:  Run ALTER EXTENSION batchx UPDATE/s,
-	"an old schema refuses $_") for "SELECT batch_start('waiting')", "SELECT batch_enqueue('q', '1')";
+	"an old schema refuses $_"
+) for "SELECT batch_start('waiting')", "SELECT batch_enqueue('q', '1')";
 
 open_gate($node);
-sql($node, "SELECT batch_define('other', batch_task('t', 'SELECT')); CALL batch_run('other')",
+sql($node,
+	"SELECT batch_define('other', batch_task('t', 'SELECT')); CALL batch_run('other')",
 	db => 'rented');
 wait_for('the log to say so', sub { log_since($node, $offset, qr/batchx scout.*exit code 1/) });
 is(sql($node, 'SELECT count(*) FROM waiting'), 400, 'its runs wait, while other databases work');

@@ -61,7 +61,8 @@ $copy->init_from_backup($primary, 'copy');
 $copy->append_conf('postgresql.conf', 'batchx.enabled = off');
 $copy->start;
 open_gate($copy);
-like(sql_error($copy, "CALL batch_wait('held', '300 ms')"), qr/57014/, 'batchx.enabled holds a run');
+like(sql_error($copy, "CALL batch_wait('held', '300 ms')"), qr/57014/,
+	'batchx.enabled holds a run');
 is( sql($copy, "SELECT status, waiting FROM batch_runs WHERE run_id = $run"),
 	'queued|batchx.enabled to be on',
 	'which says why');

@@ -54,20 +54,27 @@ copied_exactly($node, 'copy', 'a run goes on when its database is open again', d
 create_source($node);
 sql($node, "CREATE ROLE $_ LOGIN") for qw(dropped renamed locked barred);
 my %runs = map { $_ => start_half_way($node, $_, owner => $_) } qw(dropped renamed locked barred);
-sql(
-	$node, "
+sql($node, "
 	DROP ROLE dropped;
 	ALTER ROLE renamed RENAME TO newly_named;
 	ALTER ROLE locked NOLOGIN;
 	REVOKE CONNECT ON DATABASE postgres FROM PUBLIC;
 	GRANT CONNECT ON DATABASE postgres TO newly_named, locked;
-	SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE backend_type = 'batchx worker'");
+	SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE backend_type = 'batchx worker'"
+);
 open_gate($node);
 
 copied_exactly($node, 'renamed', 'a run follows its renamed owner');
-is(sql($node, "SELECT owner FROM batch_jobs WHERE job = 'renamed'"), 'newly_named', 'and so does the job');
-like(sql_error($node, "CALL batch_wait('dropped')"), qr/owner does not exist/, 'a dropped owner fails its run');
-like(sql_error($node, "CALL batch_wait('barred')"), qr/may not connect/, 'and so does one without CONNECT');
+is(sql($node, "SELECT owner FROM batch_jobs WHERE job = 'renamed'"),
+	'newly_named', 'and so does the job');
+like(
+	sql_error($node, "CALL batch_wait('dropped')"),
+	qr/owner does not exist/,
+	'a dropped owner fails its run');
+like(
+	sql_error($node, "CALL batch_wait('barred')"),
+	qr/may not connect/,
+	'and so does one without CONNECT');
 like(
 	sql_error($node, "CALL batch_wait('locked')"),
 	$node->pg_version >= 17 ? qr/\A\z/ : qr/role "locked", cannot log in/,
@@ -82,8 +89,7 @@ for my $round (1 .. 3)
 	my $offset = -s $node->logfile;
 
 	define_copy($node, "copy$round", step => 'chunk_size => 1, workers => 2, rate => 300');
-	sql(
-		$node, "
+	sql($node, "
 		$follow;
 		SELECT batch_define('short', batch_task('nothing', 'SELECT'), params => 'n int');
 		SELECT batch_start('copy$round');

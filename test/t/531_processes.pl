@@ -37,7 +37,8 @@ sql($node, 'UPDATE gate SET allows = 400');
 $run = start_half_way($node, 'killed');
 ok(kill_backend($node, $launcher), 'the launcher is killed');
 wait_until_paused($node, $run);
-sql($node, "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE backend_type ~ 'batchx'");
+sql($node,
+	"SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE backend_type ~ 'batchx'");
 open_gate($node);
 ok(wait_for_run($node, $run), 'it comes back by itself, also when terminated');
 copied_exactly($node, 'killed', 'and the run is exact');
@@ -61,7 +62,8 @@ is(sql($node, "ROLLBACK PREPARED 'start'; SELECT count(*) FROM batch_runs WHERE 
 sql($node, 'UPDATE gate SET allows = 400');
 $run = start_half_way($node, 'preloaded');
 my $unlogged = start_half_way($node, 'unlogged', unlogged => 1);
-ok(wait_until($node, "SELECT n_tup_ins FROM pg_stat_user_tables WHERE relname = 'preloaded'", '400'),
+ok( wait_until(
+		$node, "SELECT n_tup_ins FROM pg_stat_user_tables WHERE relname = 'preloaded'", '400'),
 	'autovacuum hears of writes while the run is under way');
 
 $node->append_conf('postgresql.conf', "shared_preload_libraries = 'batchx'");

@@ -45,7 +45,8 @@ sql($node, "CREATE DATABASE $_") for @databases;
 sql($node, 'SELECT batch_start(job) FROM batch_jobs', db => $_) for @databases;
 
 ok(wait_until($node, 'SELECT count(DISTINCT who) FROM turns', '2', db => $_),
-	"both roles in $_ get a turn, though no run ends") for @databases;
+	"both roles in $_ get a turn, though no run ends")
+  for @databases;
 is(sql_error($node, "CALL batch_run('probe')"), '', 'and a newcomer does too');
 for my $db (@databases)
 {
@@ -63,7 +64,8 @@ DO $$ BEGIN FOR n IN 1..12 LOOP
 END LOOP; END $$;
 SELECT batch_start('job' || n % 12 + 1, jsonb_build_object('n', n)) FROM generate_series(1, 120) n;
 SQL
-ok(wait_until($node, "SELECT count(*) FROM batch_runs WHERE job ~ 'job' AND status = 'completed'", '120'),
+ok( wait_until(
+		$node, "SELECT count(*) FROM batch_runs WHERE job ~ 'job' AND status = 'completed'", '120'),
 	'twelve roles get all their runs through two workers');
 
 done_testing();

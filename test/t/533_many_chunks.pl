@@ -28,14 +28,16 @@ sql($node, <<'SQL');
 SELECT batch_define('slow', batch_chunk('slow', batch_from_table('source'), chunk_size => 100,
 	writer => batch_to_sql('SELECT pg_sleep(180) FROM items WHERE id = 350'), timeout => '1 s'));
 SQL
-like(sql_error($node, "CALL batch_run('slow')"), qr/57014.*timeout/, 'a timeout is armed for a later chunk');
+like(sql_error($node, "CALL batch_run('slow')"),
+	qr/57014.*timeout/, 'a timeout is armed for a later chunk');
 
 # A job may drop the lock that its worker owns the unit by.
 define_copy(
 	$node, 'unlocked',
 	step => 'chunk_size => 10, workers => 3',
 	writer =>
-	  "batch_to_sql('INSERT INTO unlocked SELECT items.* FROM items, (SELECT pg_advisory_unlock_all()) u')");
+	  "batch_to_sql('INSERT INTO unlocked SELECT items.* FROM items, (SELECT pg_advisory_unlock_all()) u')"
+);
 my $run = sql($node, "SELECT batch_start('unlocked')");
 wait_until_paused($node, $run);
 open_gate($node);
@@ -45,7 +47,8 @@ sql($node, 'UPDATE gate SET allows = 400');
 $run = start_half_way($node, 'newer');
 sql($node, "SELECT batch_stop($run)");
 wait_for_run($node, $run, 'stopped');
-sql($node, "UPDATE batchx.unit SET format = format + 1 WHERE run_id = $run; SELECT batch_restart($run)");
+sql($node,
+	"UPDATE batchx.unit SET format = format + 1 WHERE run_id = $run; SELECT batch_restart($run)");
 like(
 	sql_error($node, "CALL batch_wait($run)"),
 	qr/0A000: .*checkpoint from a newer batchx/,

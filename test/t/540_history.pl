@@ -47,7 +47,10 @@ is( sql($node, "SELECT batch_purge('0'); $runs", @small),
 	"1\nbroken failed, hers completed, later queued",
 	'a run that can go on is kept, with its child');
 is(sql($node, $success, @small), $succeeded_at, 'the time of the last success outlives its run');
-like(sql_error($node, "SELECT batch_start('done')", @small), qr/already completed/, 'and so does once');
+like(
+	sql_error($node, "SELECT batch_start('done')", @small),
+	qr/already completed/,
+	'and so does once');
 
 sql($node, "SELECT batch_abandon('broken'), batch_stop('later'), batch_abandon('later')", @small);
 is(sql($node, "SELECT batch_purge('0', 'later')", @small), 1, 'a purge can be of one job');
@@ -55,10 +58,15 @@ is(sql($node, "SELECT batch_purge('0', 'later')", @small), 1, 'a purge can be of
 sql($node, "CREATE EXTENSION batchx; SELECT batch_define('kept', batch_task('nothing', 'SELECT'));
 			CALL batch_run('kept'); ALTER DATABASE lasting SET batchx.history = 0", db => 'lasting');
 change_settings($node, 'batchx.history' => '1s');
-ok(wait_until($node, 'SELECT count(*) FROM batch_runs', '0', @small), 'batchx.history purges by itself');
-is( sql($node, join(' + ', 'SELECT 0', map { "(SELECT count(*) FROM batchx.$_)" }
-		qw(step unit context event reject staged)), @small),
-	0, 'and leaves no row behind');
+ok(wait_until($node, 'SELECT count(*) FROM batch_runs', '0', @small),
+	'batchx.history purges by itself');
+is( sql($node,
+		join(' + ',
+			'SELECT 0',
+			map { "(SELECT count(*) FROM batchx.$_)" } qw(step unit context event reject staged)),
+		@small),
+	0,
+	'and leaves no row behind');
 is(sql($node, $runs, db => 'lasting'), 'kept completed', 'except where a database sets it to 0');
 change_settings($node, 'batchx.history' => '30d');
 
@@ -97,8 +105,7 @@ sub engine_is_quick
 	sql($node, 'SELECT pg_stat_statements_reset()');
 	use_everything();
 	return is(
-		sql(
-			$node, "
+		sql($node, "
 			SELECT (shared_blks_hit + shared_blks_read) / calls, query FROM pg_stat_statements
 			WHERE query ~ 'batchx[.]' AND (shared_blks_hit + shared_blks_read) / calls > ${\ FEW_PAGES}"),
 		'',
@@ -110,7 +117,8 @@ for my $db (qw(sparse postgres))
 {
 	my $tables = $db eq 'sparse' ? 'tables of a few rows' : 'empty tables';
 
-	$session->query("\\connect $db\nCREATE EXTENSION IF NOT EXISTS batchx; VACUUM ANALYZE;" . history_jobs());
+	$session->query(
+		"\\connect $db\nCREATE EXTENSION IF NOT EXISTS batchx; VACUUM ANALYZE;" . history_jobs());
 	use_everything();
 	if ($db eq 'sparse')
 	{
@@ -120,7 +128,8 @@ for my $db (qw(sparse postgres))
 	$session->query(add_history(RUNS));
 	engine_is_quick("with plans made for $tables");
 
-	$session->query("DISCARD PLANS; SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity
+	$session->query(
+		"DISCARD PLANS; SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity
 					 WHERE backend_type = 'batchx worker'");
 	engine_is_quick("with the statistics of $tables");
 }
@@ -142,15 +151,18 @@ for my $pair (pairs history_queries())
 
 for my $order ('run_id DESC', 'job, run_id DESC', 'started_at DESC NULLS LAST, run_id', '-run_id')
 {
-	my $query = "SELECT run_id, job, status FROM %s WHERE job <> 'often' ORDER BY $order LIMIT 5 OFFSET 1";
+	my $query =
+	  "SELECT run_id, job, status FROM %s WHERE job <> 'often' ORDER BY $order LIMIT 5 OFFSET 1";
 	is( sql($node, sprintf $query, 'batch_runs'),
 		sql($node, sprintf $query, "(SELECT * FROM batch_runs WHERE job <> 'often' OFFSET 0) r"),
 		"the view keeps to ORDER BY $order");
 }
 
-is(sql($node, "SELECT batch_purge('5 days') BETWEEN 22000 AND 23000"), 't', 'a purge takes many batches');
-is(sql($node, "SELECT batch_drop('rich'), batch_drop('often'); SELECT count(*) FROM batchx.step"),
-	"|\n1", 'and a dropped job takes all its history along');
+is(sql($node, "SELECT batch_purge('5 days') BETWEEN 22000 AND 23000"),
+	't', 'a purge takes many batches');
+is( sql($node, "SELECT batch_drop('rich'), batch_drop('often'); SELECT count(*) FROM batchx.step"),
+	"|\n1",
+	'and a dropped job takes all its history along');
 
 $session->quit;
 done_testing();

@@ -51,7 +51,8 @@ my %jobs = (
 	by_key => [ reader => "batch_from_query('TABLE source', key => 'id')" ],
 	staged => [ reader => "batch_from_query('TABLE source')" ],
 	by_sql => [
-		writer => "batch_to_sql('INSERT INTO by_sql SELECT s.* FROM items JOIN source s USING (id)')"
+		writer =>
+		  "batch_to_sql('INSERT INTO by_sql SELECT s.* FROM items JOIN source s USING (id)')"
 	]);
 for my $job (sort keys %jobs)
 {
@@ -59,11 +60,14 @@ for my $job (sort keys %jobs)
 	sql($node, "SELECT batch_start('$job')");
 	copied_exactly($node, $job, "$job: equals the distributed source");
 }
-is(sql($node, "SELECT string_agg(DISTINCT written::text, ',') FROM batch_runs"), 1000, 'and is counted');
+is(sql($node, "SELECT string_agg(DISTINCT written::text, ',') FROM batch_runs"),
+	1000, 'and is counted');
 
 define_copy($node, 'picky', step => 'chunk_size => 250, skip_limit => 10');
-is( sql($node, "CALL batch_run('picky'); SELECT count(*) FROM picky; SELECT count(*) FROM batch_rejects"),
-	"990\n10", 'rows that a shard refuses are set aside');
+is( sql($node,
+		"CALL batch_run('picky'); SELECT count(*) FROM picky; SELECT count(*) FROM batch_rejects"),
+	"990\n10",
+	'rows that a shard refuses are set aside');
 
 # Whatever chunk is committing when the coordinator goes stays prepared on the nodes.
 define_copy($node, 'crashed', step => 'chunk_size => 10');
@@ -76,7 +80,8 @@ SELECT batch_start('crashed'), batch_start('count');
 SQL
 for my $rows (100, 300)
 {
-	wait_until($node, "SELECT sum(written) >= $rows OR bool_or(status = 'failed') FROM batch_runs
+	wait_until(
+		$node, "SELECT sum(written) >= $rows OR bool_or(status = 'failed') FROM batch_runs
 					   WHERE job IN ('crashed', 'count')");
 	crash_server($node);
 }
@@ -90,7 +95,8 @@ SELECT batch_define('thin', batch_chunk('thin',
 UPDATE upserted SET note = id / 200;
 CALL batch_run('thin');
 SQL
-is(sql($node, 'SELECT id % 2, count(*) FROM upserted GROUP BY 1'), '1|500', 'deletes follow a key that repeats');
+is(sql($node, 'SELECT id % 2, count(*) FROM upserted GROUP BY 1'),
+	'1|500', 'deletes follow a key that repeats');
 
 # A standby that never answers holds a commit between the coordinator and the nodes.
 sql($node, <<'SQL');
@@ -108,7 +114,10 @@ wait_until($node, "SELECT count(*) > 0 FROM pg_stat_activity WHERE wait_event = 
 isnt(sql($workers[0], 'SELECT count(*) FROM pg_prepared_xacts'), 0, 'a chunk is half committed');
 $node->append_conf('postgresql.conf', "synchronous_standby_names = ''");
 crash_server($node);
-is(sql($node, "CALL batch_wait('torn'); SELECT detail FROM batch_events WHERE job = 'torn' AND event = 'log'"),
-	1000, 'after a crash the next step sees that chunk');
+is( sql($node,
+		"CALL batch_wait('torn'); SELECT detail FROM batch_events WHERE job = 'torn' AND event = 'log'"
+	),
+	1000,
+	'after a crash the next step sees that chunk');
 
 done_testing();

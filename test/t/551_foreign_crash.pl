@@ -47,7 +47,8 @@ $holder->quit;
 $node->start;
 
 wait_for_run($node, $run);
-is(sql($far, 'SELECT count(DISTINCT id) FROM arrived'), 1000, 'a crash between the two commits loses no row');
+is(sql($far, 'SELECT count(DISTINCT id) FROM arrived'),
+	1000, 'a crash between the two commits loses no row');
 my $repeated = sql($far, 'SELECT count(*) - 1000 FROM arrived');
 ok($repeated > 0 && $repeated <= 20, "and repeats at most a chunk a worker ($repeated rows)");
 is(sql($node, 'SELECT written FROM batch_runs'), 1000, 'which is not counted twice');

@@ -52,9 +52,8 @@ bx_match_init(BxMatch *match, BxSource *source)
 	source->reader.can_lock_rows &= !source->distributed;
 
 	/* An identity still finds a row that an earlier writer has moved to another partition. */
-	match->by_place =
-		source->keeps_places || ((bx_source_has_tids(source) || !source->identity) &&
-								 bx_source_is_table(source) && !source->distributed);
+	match->by_place = source->keeps_places || ((bx_source_has_tids(source) || !source->identity) &&
+											   bx_source_is_table(source) && !source->distributed);
 	match->key = match->by_place	? partition_key(source)
 				 : source->identity ? source->identity
 									: source->key;

@@ -166,7 +166,8 @@ scan_chunk(Walk *walk, const BxRange *range)
 
 	if (walk->source->distributed)
 	{
-		scan(walk, range, psprintf(" LIMIT %u", pg_nextpower2_32(walk->limit + 1)), take_until_full);
+		scan(walk, range, psprintf(" LIMIT %u", pg_nextpower2_32(walk->limit + 1)),
+			 take_until_full);
 		if (walk->ending != AT_RANGE_END || !walk->extending)
 			return;
 		*walk = fresh;
