@@ -4,6 +4,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use BatchX;
+use IPC::Run;
 use Operations;
 use Test::More;
 
@@ -67,5 +68,39 @@ SQL
 ok( wait_until(
 		$node, "SELECT count(*) FROM batch_runs WHERE job ~ 'job' AND status = 'completed'", '120'),
 	'twelve roles get all their runs through two workers');
+
+# More roles have work for later than shared memory has hints for.
+sql($node, <<'SQL');
+DO $$ BEGIN FOR n IN 1..300 LOOP
+	EXECUTE format('CREATE ROLE sleeper%s LOGIN', n);
+	PERFORM batch_define('later' || n, batch_task('a', 'SELECT'), owner => 'sleeper' || n);
+	PERFORM batch_start('later' || n, start_at => now() + interval '1 day');
+END LOOP; END $$;
+SQL
+is(sql_error($node, "CALL batch_run('probe')"),
+	'', 'runs for tomorrow do not crowd out one for now');
+
+# Without preloading, the launcher needs a slot too.  A parallel query has them all.
+$node->append_conf('postgresql.conf', "shared_preload_libraries = ''\nmax_worker_processes = 2");
+$node->restart;
+sql($node, 'CREATE TABLE wide WITH (parallel_workers = 2) AS SELECT generate_series(1, 2000) n');
+my $query = IPC::Run::start(
+	[
+		'psql', '-X', '-d', $node->connstr('postgres'), '-c',
+		'SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0;
+		 SELECT count(*) FROM wide WHERE pg_sleep(n * 180) IS NULL'
+	],
+	'>&',
+	\my $output);
+wait_until($node, "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'parallel worker'",
+	'2');
+$run = sql($node, "SELECT batch_start('probe')");
+like(
+	sql($node, "SELECT status, waiting FROM batch_runs WHERE run_id = $run"),
+	qr/^queued\|.*no free worker slot for the launcher/,
+	'a run says so when the launcher cannot start');
+sql($node, "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
+$query->finish;
+ok(wait_for_run($node, $run), 'and goes on when it is next looked at');
 
 done_testing();
