@@ -81,6 +81,13 @@ SELECT batch_define('chunks_half', batch_chunk('c', batch_from_query('SELECT gen
 CALL play('chunks_half');
 SELECT count(DISTINCT id), count(DISTINCT xmin::text) <= 60 FROM evens;
 
+-- an item that turns bad while its chunk is being written is skipped like any other
+CREATE SEQUENCE tries;
+ALTER TABLE evens ADD CHECK (CASE WHEN id = 300 THEN nextval('tries') = 1 END) NOT VALID;
+SELECT batch_define('chunks_half', batch_chunk('c', batch_from_query('SELECT generate_series(1, 400) AS id'),
+	batch_to_table('evens'), chunk_size => 400, skip_limit => 201));
+CALL play('chunks_half');
+
 -- pause_when, rate and batch_tune, with the reason for each wait
 TRUNCATE other;
 SELECT break('pause');

@@ -36,7 +36,7 @@ SELECT define($$batch_task('a', 'SELECT params.day')$$);
 SELECT define($$batch_task('a', 'BEGIN; SELECT 1; COMMIT')$$);
 SELECT define($$batch_task('a', 'SELECT 1; VACUUM')$$);
 SELECT define($$batch_task('a', 'COPY src TO STDOUT')$$);
-SELECT define($$task('a'), on_failure => 'SELECT nothing()'$$);
+SELECT define($$task('a'), on_failure => 'SELECT FROM'$$);
 SELECT chunk($$processor => 'SELECT id, nme FROM items'$$);
 SELECT define($$batch_chunk('c', batch_from_file('/tmp/{day}.csv'), batch_to_table('dst'))$$);
 
@@ -91,6 +91,15 @@ SELECT batch_preview('define_all', count => 2);
 SELECT batch_preview('define_all', 'c', '{"n": 95}');
 SELECT refusal($$SELECT batch_preview('define_all', 'a')$$);
 SELECT (SELECT count(*) FROM src), (SELECT count(*) FROM dst), last_run_id FROM batch_jobs WHERE job = 'define_all';
+
+-- nor does it show what the step would skip
+SELECT batch_define('define_x', batch_chunk('c', batch_from_table('src'), batch_to_table('dst'),
+	processor => 'SELECT id FROM items WHERE 1 / (id % 3) >= 0', skip_limit => 1));
+SELECT batch_preview('define_x', count => 4);
+SELECT refusal($$SELECT batch_preview('define_x', count => 5)$$);
+
+-- on_failure comes after tasks too
+SELECT batch_define('define_x', task('a'), on_failure => 'DELETE FROM made');
 
 SELECT batch_drop('define_all'), batch_drop('define_x'), batch_drop('define_child');
 SELECT refusal($$SELECT batch_drop('define_x')$$);

@@ -114,4 +114,16 @@ CALL play('flow_parent', '{"a": "X"}');
 SELECT batch_abandon('flow_parent');
 SELECT last_status FROM batch_jobs WHERE job = 'flow_child';
 
+-- a step that holds others is as far as they are, and waits for what they wait for
+SELECT batch_define('flow_paused', ARRAY[task('p1'), batch_chunk('p2', batch_from_query('SELECT 1 AS n'),
+	batch_to_sql('SELECT FROM items'), pause_when => 'true')]);
+SELECT batch_define('flow_holder', batch_parallel('outer', ARRAY[task('o1'),
+	batch_sequence('inner', ARRAY[task('i1'), batch_subjob('sub', 'flow_paused'), task('i3')])]));
+SELECT batch_start('flow_holder') > 0;
+CALL await($$count(*) = 3 FROM batch_steps WHERE job = 'flow_holder' AND waiting LIKE 'pause_when%'$$);
+SELECT step, percent FROM batch_steps WHERE job = 'flow_holder' ORDER BY step;
+SELECT percent FROM batch_runs WHERE job = 'flow_holder';
+SELECT batch_stop('flow_holder');
+CALL await($$status = 'stopped' FROM batch_runs WHERE job = 'flow_holder'$$);
+
 SELECT count(batch_drop(job)) FROM batch_jobs WHERE job LIKE 'flow\_%';

@@ -70,7 +70,8 @@ CREATE TABLE batchx.run (
 	home text NOT NULL,
 	root_id bigint NOT NULL,		-- itself, unless it is a child run
 	parent_step_id bigint,
-	entry_step_id bigint,			-- where restarts begin, after one with from_step
+	entry_step text,				-- where restarts begin, after one with from_step
+	entry_step_id bigint,			-- and the visit of the top-level step that is or holds it
 	tuning jsonb,					-- step name, or '' for all, to batch_tune's values
 	queued_at timestamptz NOT NULL DEFAULT clock_timestamp(),
 	start_at timestamptz NOT NULL,
@@ -97,10 +98,11 @@ CREATE TABLE batchx.step (
 	parent_id bigint,
 	name text NOT NULL,
 	kind text NOT NULL,
+	leaves int NOT NULL DEFAULT 1,			-- how many chunk, task and subjob steps it is or holds
 	status text NOT NULL,
 	exit_status text,
 	replay boolean NOT NULL DEFAULT false,	-- a restart has yet to come by it
-	passed boolean NOT NULL DEFAULT false,	-- and will not take it up, although it failed
+	passed boolean NOT NULL DEFAULT false,	-- and will not run it again
 	gated boolean NOT NULL DEFAULT false,	-- its route has stopped the run once
 	child_run_id bigint,
 	token uuid NOT NULL DEFAULT gen_random_uuid(),

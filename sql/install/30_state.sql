@@ -31,6 +31,30 @@ SELECT step_id, sum(read)::bigint AS read, sum(written)::bigint AS written,
 FROM batchx.unit
 GROUP BY step_id;
 
+-- A step, the steps inside it and those of its child runs, each with what it adds to the
+-- step's share done.  Asking for the token keeps it from callers other than the views.
+CREATE FUNCTION batchx.steps_in(step bigint, token uuid) RETURNS TABLE (id bigint, done float8)
+	LANGUAGE sql STABLE SECURITY DEFINER PARALLEL RESTRICTED COST 1 ROWS 1
+	SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
+WITH RECURSIVE tree AS (
+	SELECT id, status, done, child_run_id, leaves, 1::float8 AS share
+	FROM batchx.step
+	WHERE id = $1 AND token = $2
+	UNION ALL
+	SELECT c.id, c.status, c.done, c.child_run_id, c.leaves, t.share * c.leaves / c.whole
+	FROM tree t,
+		 LATERAL (SELECT *, t.leaves AS whole FROM batchx.step WHERE parent_id = t.id
+				  UNION ALL
+				  SELECT s.*, r.steps FROM batchx.run r JOIN batchx.step s ON s.run_id = r.id
+				  WHERE r.id = t.child_run_id AND s.parent_id IS NULL OFFSET 0) c
+	WHERE t.status <> 'completed')
+SELECT id, share * CASE WHEN status = 'completed' THEN 1
+						ELSE coalesce((SELECT done FROM batchx.unit_sums WHERE step_id = tree.id),
+									  done, 0) END
+FROM tree
+$$;
+GRANT EXECUTE ON FUNCTION batchx.steps_in TO PUBLIC;
+
 CREATE VIEW batchx.live_units AS
 SELECT u.run_id, u.step_id, w.state IS NOT NULL AS alive,
 	   w.state IS NULL AND (u.status = 'running' OR batchx.holdup() IS NOT NULL) AS stranded,
@@ -70,14 +94,14 @@ SELECT *, true FROM batchx.active_runs;
 CREATE VIEW batchx.step_states AS
 SELECT id, run_id, seq, parent_id, name, kind, exit_status, child_run_id, read, written, filtered,
 	   skipped, chunks, retries, done, started_at, finished_at, resumed_at, resumed_read,
-	   resumed_done, sqlstate, error, status,
+	   resumed_done, sqlstate, error, token, status,
 	   CASE WHEN kind IN ('chunk', 'task') THEN coalesce(workers, 1) END AS workers,
 	   NULL::text AS waiting, finished_at IS NOT NULL AS shown
 FROM batchx.step
 UNION ALL
 SELECT s.id, s.run_id, s.seq, s.parent_id, s.name, s.kind, s.exit_status, s.child_run_id, s.read,
 	   s.written, s.filtered, s.skipped, s.chunks, s.retries, s.done, s.started_at, s.finished_at,
-	   s.resumed_at, s.resumed_read, s.resumed_done, s.sqlstate, s.error,
+	   s.resumed_at, s.resumed_read, s.resumed_done, s.sqlstate, s.error, s.token,
 	   CASE WHEN r.status <> 'running' THEN r.status
 			WHEN u.stranded THEN 'queued'
 			ELSE s.status END,
@@ -90,7 +114,9 @@ FROM batchx.step s,
 					 CASE WHEN every(waiting IS NOT NULL)
 						  THEN coalesce(max(waiting) FILTER (WHERE alive), max(waiting)) END AS waiting
 			  FROM batchx.live_units
-			  WHERE step_id = s.id) u
+			  WHERE step_id = ANY (CASE WHEN s.kind IN ('chunk', 'task') THEN ARRAY[s.id]
+										ELSE ARRAY(SELECT id FROM batchx.steps_in(s.id, s.token))
+										END)) u
 WHERE s.status IN ('queued', 'running');
 
 -- The counts are subqueries, so that a query pays only for those that it asks for.
@@ -119,6 +145,8 @@ FROM (SELECT *,
 			 CASE WHEN status = 'completed' THEN 100.0 ELSE
 				 (SELECT round(least(100 * coalesce(sum(
 							 CASE WHEN s.status = 'completed' THEN 1
+								  WHEN s.kind = 'subjob'
+								  THEN (SELECT sum(done) FROM batchx.steps_in(s.id, s.token))
 								  ELSE (SELECT done FROM batchx.unit_sums WHERE step_id = s.id) END),
 							 0) / states.steps, 99.9)::numeric, 1)
 				  FROM batchx.step s
@@ -136,7 +164,7 @@ SELECT s.run_id, r.job, s.name AS step, s.status, s.exit_status,
 	   s.retries + coalesce(u.retries, 0) AS retries,
 	   CASE WHEN s.kind = 'chunk' AND c.seconds > 0
 			THEN round(((c.read - s.resumed_read) / c.seconds)::numeric, 1) END AS items_per_second,
-	   CASE WHEN s.status = 'running' AND c.done - s.resumed_done > 1e-9
+	   CASE WHEN s.status = 'running' AND s.kind = 'chunk' AND c.done - s.resumed_done > 1e-9
 			THEN make_interval(secs => ceil(least(
 					 c.seconds * (1 - c.done) / (c.done - s.resumed_done), 1e9))) END AS eta,
 	   s.workers, s.started_at, s.finished_at, s.waiting, s.sqlstate, s.error, s.kind,
@@ -147,7 +175,10 @@ JOIN batchx.run r ON r.id = s.run_id
 LEFT JOIN LATERAL (SELECT * FROM batchx.unit_sums
 				   WHERE step_id = s.id AND s.status <> 'completed' OFFSET 0) u ON true,
 LATERAL (SELECT s.read + coalesce(u.read, 0) AS read,
-				CASE WHEN u.step_id IS NULL THEN coalesce(s.done, 0) ELSE u.done END AS done,
+				CASE WHEN s.kind NOT IN ('chunk', 'task') AND s.status <> 'completed'
+					 THEN (SELECT sum(done) FROM batchx.steps_in(s.id, s.token))
+					 WHEN u.step_id IS NULL THEN coalesce(s.done, 0)
+					 ELSE u.done END AS done,
 				extract(epoch FROM coalesce(s.finished_at, statement_timestamp()) -
 								   s.resumed_at)::float8 AS seconds) c,
 LATERAL (SELECT CASE WHEN s.status = 'completed' THEN 100.0

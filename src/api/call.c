@@ -49,14 +49,6 @@ bx_call_job(FunctionCallInfo fcinfo)
 	return bx_job_get(name);
 }
 
-void
-bx_call_no_run(int64 run_id)
-{
-	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-			errmsg("run " INT64_FORMAT " does not exist", run_id),
-			errhint("The view batch_runs lists the runs."));
-}
-
 static void
 require_right(const BxJob *job, bool as_owner)
 {
@@ -72,7 +64,7 @@ run_by_id(int64 run_id, bool as_owner)
 	BxRun *run = bx_run_find(run_id);
 
 	if (run == NULL)
-		bx_call_no_run(run_id);
+		bx_run_missing(run_id);
 	else
 		require_right(bx_job_get(run->job), as_owner);
 	return run_id;

@@ -31,6 +31,4 @@ extern int64 bx_call_run(FunctionCallInfo fcinfo, bool as_owner);
  * next. */
 extern int64 bx_call_start(FunctionCallInfo fcinfo, TimestampTz at, int if_running);
 
-extern void bx_call_no_run(int64 run_id);
-
 #endif

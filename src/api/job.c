@@ -78,11 +78,10 @@ make_body(FunctionCallInfo fcinfo)
 static Oid
 choose_owner(const char *name, const BxJob *old)
 {
-	Oid owner;
+	Oid owner = old ? old->owner : GetUserId();
 
-	if (name == NULL)
-		return old ? old->owner : GetUserId();
-	owner = get_role_oid(name, false);
+	if (name != NULL)
+		owner = get_role_oid(name, false);
 	check_can_set_role(GetUserId(), owner);
 	return owner;
 }

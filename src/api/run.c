@@ -67,7 +67,7 @@ open_run(FunctionCallInfo fcinfo, const char *function, bool as_owner)
 	PreventCommandIfReadOnly(function);
 	flow = bx_control_open(run_id);
 	if (flow == NULL)
-		bx_call_no_run(run_id);
+		bx_run_missing(run_id);
 	return flow;
 }
 

@@ -48,7 +48,7 @@ look(int64 run_id)
 	BxRun *run = bx_run_find(run_id);
 
 	if (run == NULL)
-		bx_call_no_run(run_id);
+		bx_run_missing(run_id);
 	else if (run->copied && bx_is_active(run->status))
 		run->status = BX_STOPPED;
 	else if (bx_is_active(run->status) ||

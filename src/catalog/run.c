@@ -12,7 +12,7 @@
 #define SELECT_RUNS                                                                                \
 	"SELECT id, job, definition_id, owner::oid, params, status, attempt,"                          \
 	" home <> (SELECT home FROM batchx.here), root_id, parent_step_id, entry_step_id, tuning,"     \
-	" queued_at, start_at, steps, sqlstate, error FROM batchx.run"
+	" entry_step, queued_at, start_at, steps, sqlstate, error FROM batchx.run"
 
 #define UNFINISHED " WHERE job = $1 COLLATE \"C\" AND status NOT IN ('completed', 'abandoned')"
 #define SAME_PARAMS " AND jsonb_hash(params) = jsonb_hash($2) AND params = $2"
@@ -35,6 +35,7 @@ read_run(const BxRows *rows, int row)
 	run->parent_step_id = bx_rows_int(rows, row, column++);
 	run->entry_step_id = bx_rows_int(rows, row, column++);
 	run->tuning = bx_rows_json(rows, row, column++);
+	run->entry_step = bx_rows_text(rows, row, column++);
 	run->queued_at = bx_rows_int(rows, row, column++);
 	run->start_at = bx_rows_int(rows, row, column++);
 	run->steps = bx_rows_int32(rows, row, column++);
@@ -49,6 +50,14 @@ bx_run_find(int64 id)
 	BxRows *rows = bx_sql(SELECT_RUNS " WHERE id = $1", BX_INT(id));
 
 	return rows->count > 0 ? read_run(rows, 0) : NULL;
+}
+
+void
+bx_run_missing(int64 id)
+{
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg("run " INT64_FORMAT " does not exist", id),
+			errhint("The view batch_runs lists the runs."));
 }
 
 int64
@@ -104,7 +113,7 @@ bx_run_save(const BxRun *run)
 		"UPDATE batchx.run SET definition_id = $2, owner = $3, params = $4, status = $5,"
 		" attempt = $6, home = CASE WHEN $7 THEN home ELSE (SELECT home FROM batchx.here) END,"
 		" entry_step_id = nullif($8, 0), tuning = $9, start_at = $10, steps = $11,"
-		" sqlstate = $12, error = $13,"
+		" sqlstate = $12, error = $13, entry_step = $15,"
 		" started_at = coalesce(started_at, CASE WHEN $5 = 'running' THEN clock_timestamp() END),"
 		" finished_at = CASE WHEN NOT $14 THEN coalesce(finished_at, clock_timestamp()) END"
 		" WHERE id = $1",
@@ -112,7 +121,7 @@ bx_run_save(const BxRun *run)
 		BX_TEXT(bx_status_names[run->status]), BX_INT(run->attempt), BX_BOOL(run->copied),
 		BX_INT(run->entry_step_id), BX_JSON(run->tuning), BX_TIME(run->start_at),
 		BX_INT(run->steps), BX_TEXT(run->failure.sqlstate), BX_TEXT(run->failure.text),
-		BX_BOOL(bx_is_active(run->status)));
+		BX_BOOL(bx_is_active(run->status)), BX_TEXT(run->entry_step));
 }
 
 void

@@ -23,6 +23,7 @@ typedef struct BxRun
 	bool copied;   /* it was started in the database of which this is a dump or clone */
 	int64 root_id; /* its own id, unless it is a child run */
 	int64 parent_step_id;
+	char *entry_step; /* where restarts begin, or NULL */
 	int64 entry_step_id;
 	Jsonb *tuning;
 	TimestampTz queued_at;
@@ -33,6 +34,9 @@ typedef struct BxRun
 
 /* Returns NULL if there is no such run. */
 extern BxRun *bx_run_find(int64 id);
+
+/* Raises the error for that. */
+extern void bx_run_missing(int64 id);
 
 /* These return 0 if there is none. */
 extern int64 bx_run_root(int64 id);

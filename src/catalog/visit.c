@@ -103,12 +103,13 @@ bx_visit_children(int64 parent_id)
 }
 
 BxVisit *
-bx_visit_insert(int64 run_id, int64 parent_id, const char *name, const char *kind)
+bx_visit_insert(int64 run_id, int64 parent_id, const char *name, const char *kind, int leaves)
 {
-	return read_visit(bx_sql("INSERT INTO batchx.step (run_id, parent_id, name, kind, status)"
-							 " VALUES ($1, nullif($2, 0), $3, $4, 'queued') RETURNING " COLUMNS,
-							 BX_INT(run_id), BX_INT(parent_id), BX_TEXT(name), BX_TEXT(kind)),
-					  0);
+	return read_visit(
+		bx_sql("INSERT INTO batchx.step (run_id, parent_id, name, kind, leaves, status)"
+			   " VALUES ($1, nullif($2, 0), $3, $4, $5, 'queued') RETURNING " COLUMNS,
+			   BX_INT(run_id), BX_INT(parent_id), BX_TEXT(name), BX_TEXT(kind), BX_INT(leaves)),
+		0);
 }
 
 void

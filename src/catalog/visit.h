@@ -21,7 +21,7 @@ typedef struct BxVisit
 	BxStatus status;
 	char *exit_status;
 	bool replay; /* a restart has yet to come by it */
-	bool passed; /* and will not take it up, although it failed */
+	bool passed; /* and will not run it again */
 	bool gated;	 /* its route has stopped the run once */
 	int64 child_run_id;
 	char *token;
@@ -40,7 +40,8 @@ extern List *bx_visits_active(int64 run_id);
 extern List *bx_visits_unfinished(int64 run_id); /* failed or stopped */
 extern List *bx_visit_children(int64 parent_id);
 
-extern BxVisit *bx_visit_insert(int64 run_id, int64 parent_id, const char *name, const char *kind);
+extern BxVisit *bx_visit_insert(int64 run_id, int64 parent_id, const char *name, const char *kind,
+								int leaves);
 extern void bx_visit_save(const BxVisit *visit);
 
 /* Puts it last in that order. */

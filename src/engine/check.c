@@ -49,16 +49,21 @@ is_unknown_object(const ErrorData *error)
 	}
 }
 
-/* Whether the step runs, or holds a step that runs, SQL that may create objects. */
+/* Whether one of these steps runs, or holds a step that runs, SQL that may create objects. */
 static bool
-may_create(const BxStep *step)
+may_create(const List *steps)
 {
-	for (int i = 0; i < list_length(step->children); i++)
+	ListCell *cell;
+
+	foreach(cell, steps)
 	{
-		if (may_create(list_nth(step->children, i)))
+		const BxStep *step = lfirst(cell);
+
+		if (step->kind == BX_STEP_TASK || step->kind == BX_STEP_SUBJOB ||
+			may_create(step->children))
 			return true;
 	}
-	return step->kind == BX_STEP_TASK || step->kind == BX_STEP_SUBJOB;
+	return false;
 }
 
 static List *
@@ -70,7 +75,7 @@ steps_after_tasks(const BxDefinition *definition)
 	/* All that follows a step follows whatever that step follows. */
 	foreach(cell, definition->steps)
 	{
-		if (may_create(lfirst(cell)) && !list_member_ptr(after, lfirst(cell)))
+		if (may_create(list_make1(lfirst(cell))) && !list_member_ptr(after, lfirst(cell)))
 			after = list_concat(after, bx_routes_reach(definition, lfirst(cell)));
 	}
 	return after;
@@ -85,7 +90,7 @@ comes_after_task(const Check *check, const BxStep *step)
 
 		for (int i = 0; i < list_length(siblings) && list_nth(siblings, i) != step; i++)
 		{
-			if (may_create(list_nth(siblings, i)))
+			if (may_create(list_make1(list_nth(siblings, i))))
 				return true;
 		}
 	}
@@ -249,6 +254,7 @@ bx_check_job(const BxJob *job)
 					psprintf("step \"%s\"", step->name));
 	}
 	if (check.definition->on_failure != NULL)
-		report_step(&check, bx_definition_on_failure(check.definition), false, "on_failure");
+		report_step(&check, bx_definition_on_failure(check.definition),
+					may_create(check.definition->steps), "on_failure");
 	bx_owner_leave(caller);
 }

@@ -46,9 +46,15 @@ extern void bx_tune(BxFlow *flow, const char *step, Jsonb *values);
 /* Has the run's workers and waiting units look at the run again. */
 extern void bx_reconsider(BxFlow *flow);
 
-/* restart.c.  A child run is made ready with its parent, and relaunched when its step comes. */
+/* restart.c */
 extern void bx_restart(int64 run_id, const char *from_step, bool force);
-extern void bx_relaunch(int64 run_id);
+
+/*
+ * A child run is prepared with its parent, and relaunched when its step comes.
+ * The second returns 0, or the run that must end first.
+ */
+extern void bx_restart_prepare(BxFlow *flow, const char *from_step, bool force);
+extern int64 bx_relaunch(int64 run_id);
 
 /* resume.c: whether what a step has done still stands under a new definition. */
 typedef struct BxResume
@@ -68,5 +74,9 @@ extern void bx_resume_chunk_step(const BxResume *resume, BxVisit *visit);
 extern char *bx_resume_lost_work(List *units, bool copied);
 
 extern void bx_resume_refuse(int64 run_id, const char *step, const char *why, bool forcible);
+
+/* replay.c.  The first marks the visits that a restart keeps, and the second deletes them all. */
+extern void bx_replay_mark(const BxResume *resume, const BxStep *from_step);
+extern void bx_replay_nothing(const BxResume *resume);
 
 #endif

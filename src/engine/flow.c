@@ -158,13 +158,13 @@ enter(BxFlow *flow, const BxStep *step, const BxVisit *parent)
 	if (visit == NULL)
 	{
 		visit = bx_visit_insert(flow->run->id, parent ? parent->id : 0, step->name,
-								bx_step_kinds[step->kind]);
+								bx_step_kinds[step->kind], step->leaves);
 		open_visit(flow, step, visit, true);
 		return visit;
 	}
 
-	passes = visit->status == BX_COMPLETED ? !step->rerun
-										   : visit->passed || visit->status == BX_ABANDONED;
+	passes = visit->passed || visit->status == BX_ABANDONED ||
+			 (visit->status == BX_COMPLETED && !step->rerun);
 	if (!passes)
 	{
 		if (visit->status == BX_COMPLETED && bx_visit_is_leaf(visit))
@@ -305,14 +305,11 @@ void
 bx_flow_begin(BxFlow *flow)
 {
 	BxDefinition *definition = bx_flow_definition(flow);
-	BxVisit *visit = flow->run->entry_step_id ? bx_visit_find(flow->run->entry_step_id) : NULL;
-	const BxStep *step = linitial(definition->steps);
+	const char *entry = flow->run->entry_step;
+	BxVisit *visit;
 
-	if (flow->jump != NULL)
-		step = bx_step_outermost(flow->jump);
-	else if (visit != NULL)
-		step = bx_definition_require_step(definition, visit->name);
-	visit = enter(flow, step, NULL);
+	flow->jump = entry ? bx_definition_require_step(definition, entry) : NULL;
+	visit = enter(flow, entry ? bx_step_outermost(flow->jump) : linitial(definition->steps), NULL);
 	if (flow->jump != NULL)
 	{
 		flow->jump = NULL;

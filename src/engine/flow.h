@@ -26,7 +26,7 @@ extern BxFlow *bx_flow_open(int64 run_id);
 
 extern BxDefinition *bx_flow_definition(BxFlow *flow);
 
-/* Opens a queued run's first step: the one that holds "jump", or where a restart begins. */
+/* Opens a queued run's first step, or the one that from_step has named. */
 extern void bx_flow_begin(BxFlow *flow);
 
 /* After a change to a step's units or its child run: ends it if it is over, and goes on. */

@@ -178,6 +178,22 @@ conclude(Attempt *attempt, int rejects, bool keep)
 	MemoryContextReset(attempt->scratch);
 }
 
+/*
+ * Writes a range that has just proved good, with no subtransaction.  If it fails
+ * after all, as when another partition has taken a key, the chunk must give way.
+ */
+static void
+write_proven_range(Attempt *attempt)
+{
+	ErrorData *error = bx_catch(write_range, attempt);
+
+	if (error != NULL && is_items_fault(attempt->tolerance, error))
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("could not write the chunk due to concurrent changes"));
+	if (error != NULL)
+		ReThrowError(error);
+}
+
 /* Writes rows "first" up to "end" of the items, or returns the error and writes nothing. */
 static ErrorData *
 try_range(Attempt *attempt, const BxItems *items, int first, int end, BxTally *total)
@@ -193,10 +209,9 @@ try_range(Attempt *attempt, const BxItems *items, int first, int end, BxTally *t
 	if (error != NULL)
 		return error;
 
-	/* Now that the range is known to be good, it needs no subtransaction. */
 	if (!keep)
 	{
-		write_range(attempt);
+		write_proven_range(attempt);
 		conclude(attempt, rejects, true);
 	}
 	total->written += attempt->tally.written;

@@ -50,6 +50,9 @@ bx_leaf_open(BxFlow *flow, BxVisit *visit, bool fresh)
 			continue;
 		unit->status = BX_HELD;
 		unit->failures = unit->conflicts = unit->interruptions = 0;
+
+		/* A step that ran since the restart may have emptied its targets. */
+		unit->uptime = 0;
 		bx_unit_save(unit);
 	}
 }

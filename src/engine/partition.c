@@ -225,7 +225,9 @@ commit_chunk(BxTurn *turn, BxChunk *chunk, int count, const BxTally *tally, Time
 		reader->routine->settle(reader, chunk);
 	if (writer->routine->save)
 		next.state = writer->routine->save(writer);
-	if (tally->written > 0)
+
+	/* A step that never ends has no result that emptying its target could spoil. */
+	if (tally->written > 0 && !turn->follows)
 		mark_targets(work, &next);
 	store_rejects(turn, chunk);
 	PopActiveSnapshot();

@@ -29,11 +29,15 @@ typedef struct Preview
 	List *items;
 } Preview;
 
-static void
-take_items(Preview *preview, const BxPipeline *pipeline, const BxItems *rows)
+typedef struct Processing
 {
-	if (pipeline->processor != NULL && rows->count > 0)
-		rows = bx_processor_run(pipeline->processor, rows);
+	BxProcessor *processor;
+	const BxItems *rows; /* what it gets, and then what it gave */
+} Processing;
+
+static void
+keep_rows(Preview *preview, const BxItems *rows)
+{
 	for (int row = 0; row < rows->count && list_length(preview->items) < preview->count; row++)
 	{
 		Jsonb *item = bx_json_copy(bx_items_json(rows, row), preview->turn.context);
@@ -41,6 +45,44 @@ take_items(Preview *preview, const BxPipeline *pipeline, const BxItems *rows)
 
 		preview->items = lappend(preview->items, item);
 		MemoryContextSwitchTo(caller);
+	}
+}
+
+static void
+process(void *arg)
+{
+	Processing *processing = arg;
+
+	if (processing->processor != NULL && processing->rows->count > 0)
+		processing->rows = bx_processor_run(processing->processor, processing->rows);
+}
+
+/* Keeps what the processor makes of items "first" up to "end", or returns its error. */
+static ErrorData *
+take_range(Preview *preview, const BxChunk *chunk, int first, int end)
+{
+	const BxTolerance *tolerance = chunk->admit_arg;
+	BxItems items = bx_items_slice(chunk->items, first, end);
+	Processing processing = {tolerance->pipeline->processor, &items};
+	ErrorData *error = bx_attempt(process, &processing, true);
+
+	if (error == NULL)
+		keep_rows(preview, processing.rows);
+	return error;
+}
+
+/* An item that the step would skip never reaches the writer. */
+static void
+take_items(Preview *preview, BxChunk *chunk)
+{
+	if (take_range(preview, chunk, 0, chunk->items->count) == NULL)
+		return;
+	for (int i = 0; i < chunk->items->count && list_length(preview->items) < preview->count; i++)
+	{
+		ErrorData *error = take_range(preview, chunk, i, i + 1);
+
+		if (error != NULL)
+			bx_chunk_reject_item(chunk, i, "process", error);
 	}
 }
 
@@ -64,7 +106,7 @@ read_partition(Preview *preview, BxTolerance *tolerance, Jsonb *position)
 		if (reader->routine->fetch)
 			reader->routine->fetch(reader, position, limit);
 		bx_pipeline_read(pipeline, position, &chunk);
-		take_items(preview, pipeline, chunk.items);
+		take_items(preview, &chunk);
 		if (chunk.last || chunk.idle != NULL)
 			break;
 		position = bx_json_copy(chunk.next, caller);
@@ -108,24 +150,6 @@ read_step(void *arg)
 	}
 }
 
-static const BxStep *
-find_step(const BxDefinition *definition, const char *name)
-{
-	List *steps =
-		name ? list_make1(bx_definition_require_step(definition, name)) : definition->all_steps;
-	ListCell *cell;
-
-	foreach(cell, steps)
-	{
-		if (((BxStep *) lfirst(cell))->kind == BX_STEP_CHUNK)
-			return lfirst(cell);
-	}
-	ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-			name ? errmsg("step \"%s\" is not a chunk step", name)
-				 : errmsg("the job has no chunk step"),
-			errhint("Only a chunk step has items to preview."));
-}
-
 List *
 bx_preview(const BxJob *job, const char *step, Jsonb *params, int count)
 {
@@ -138,7 +162,7 @@ bx_preview(const BxJob *job, const char *step, Jsonb *params, int count)
 
 	preview.turn.context = CurrentMemoryContext;
 	preview.turn.definition = bx_definition_parse(job->body);
-	preview.turn.step = find_step(preview.turn.definition, step);
+	preview.turn.step = linitial(bx_definition_chunk_steps(preview.turn.definition, step));
 
 	caller = bx_owner_enter(job->owner, preview.turn.definition->settings);
 	MemoryContextSwitchTo(pipelines);

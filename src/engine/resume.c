@@ -87,6 +87,8 @@ bx_resume_obstacle(const BxResume *resume, const BxVisit *visit)
 		return NULL;
 	if (!bx_json_equal(bx_json_member(old->spec, "job"), bx_json_member(new->spec, "job")))
 		return "The step's child job has changed.";
+	if (!bx_json_equal(bx_json_member(old->spec, "params"), bx_json_member(new->spec, "params")))
+		return "The parameters that the step gives its child job have changed.";
 	if (new->kind != BX_STEP_CHUNK)
 		return NULL;
 

@@ -85,8 +85,9 @@ refuse_failed(const BxRun *run, bool same_params)
 
 /* Deals with failed and stopped runs.  Returns the one that it resumed, or 0. */
 static int64
-settle_old_runs(List *runs, Jsonb *params, BxIfFailed if_failed)
+settle_old_runs(List *runs, Jsonb *params, const BxStart *start)
 {
+	BxIfFailed if_failed = start->if_failed;
 	int64 resumed = 0;
 	ListCell *cell;
 
@@ -103,7 +104,11 @@ settle_old_runs(List *runs, Jsonb *params, BxIfFailed if_failed)
 		else if (if_failed == BX_FAILED_NEW || !bx_run_has_progress(flow->run->id))
 			bx_abandon(flow, false);
 		else if (if_failed == BX_FAILED_RESUME && same_params && resumed == 0)
+		{
 			resumed = flow->run->id;
+			flow->run->start_at = start->at;
+			bx_run_save(flow->run);
+		}
 		else
 			refuse_failed(flow->run, same_params);
 	}
@@ -141,7 +146,7 @@ bx_start(const BxJob *job, const BxStart *start)
 	/* After looking for active runs, so that one that is just completing is seen either way. */
 	if (definition->once)
 		bx_refuse_second_completion(job->name, params);
-	resumed = active ? 0 : settle_old_runs(runs, params, start->if_failed);
+	resumed = active ? 0 : settle_old_runs(runs, params, start);
 	if (resumed != 0)
 		return resumed;
 

@@ -111,15 +111,9 @@ void
 bx_tune(BxFlow *flow, const char *step, Jsonb *values)
 {
 	BxRun *run = flow->run;
-	List *steps = bx_flow_definition(flow)->all_steps;
+	List *steps = bx_definition_chunk_steps(bx_flow_definition(flow), step);
 	BxJsonBuilder tuning;
 	ListCell *cell;
-
-	if (step != NULL)
-		steps = list_make1(bx_definition_require_step(flow->definition, step));
-	if (step != NULL && ((BxStep *) linitial(steps))->kind != BX_STEP_CHUNK)
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("step \"%s\" is not a chunk step", step));
 
 	bx_json_begin(&tuning);
 	bx_json_put_all(&tuning, run->tuning);
@@ -128,8 +122,6 @@ bx_tune(BxFlow *flow, const char *step, Jsonb *values)
 		const BxStep *tuned = lfirst(cell);
 		BxJsonBuilder merged;
 
-		if (tuned->kind != BX_STEP_CHUNK)
-			continue;
 		bx_json_begin(&merged);
 		bx_json_put_all(&merged, bx_json_member(run->tuning, tuned->name));
 		bx_json_put_all(&merged, values);

@@ -17,6 +17,8 @@
 #include "shared/lock.h"
 #include "shared/pool.h"
 
+#define RIVAL_POLL_MS 200
+
 static int64
 start_child(const BxTurn *turn, const BxJob *job)
 {
@@ -39,6 +41,7 @@ bx_subjob_round(BxTurn *turn)
 	BxUnit next = *turn->unit;
 	BxVisit *visit = turn->visit;
 	int64 child_id = visit->child_run_id;
+	int64 rival = 0;
 	BxJob *job;
 
 	bx_turn_begin(turn, XACT_READ_COMMITTED, false);
@@ -47,9 +50,17 @@ bx_subjob_round(BxTurn *turn)
 	job = bx_job_get(name);
 	bx_job_require_use(job);
 	if (child_id != 0)
-		bx_relaunch(child_id);
+		rival = bx_relaunch(child_id);
 	else
 		child_id = start_child(turn, job);
+	if (rival != 0)
+	{
+		turn->wait = (BxWait){psprintf("run " INT64_FORMAT " to end", rival),
+							  TimestampTzPlusMilliseconds(GetCurrentTimestamp(), RIVAL_POLL_MS)};
+		PopActiveSnapshot();
+		bx_turn_end(false);
+		return;
+	}
 
 	/* A stop that came first could not see the child, and one that comes later will. */
 	if (bx_flow_open(turn->run->id)->run->status == BX_STOPPING)

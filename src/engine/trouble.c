@@ -8,6 +8,7 @@
 #include "utils/timestamp.h"
 
 #include "engine/turn.h"
+#include "shared/pool.h"
 
 #define RETRY_FIRST_MS 200
 #define RETRY_LONGEST_MS 30000
@@ -98,8 +99,7 @@ bx_trouble_retry(BxTurn *turn, ErrorData *error)
 	switch (bx_trouble_of(error))
 	{
 		case BX_TROUBLE_LOCK:
-			return give_way(turn, "a lock that another transaction holds", LOCK_FIRST_MS,
-							LOCK_LONGEST_MS);
+			return give_way(turn, BX_WAITING_FOR_LOCK, LOCK_FIRST_MS, LOCK_LONGEST_MS);
 		case BX_TROUBLE_CHANGE:
 			return give_way(turn, "rows that other transactions lock and change", CHANGE_FIRST_MS,
 							CHANGE_LONGEST_MS);

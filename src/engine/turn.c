@@ -40,6 +40,9 @@
 /* A longer wait is not sat out in the worker, unless a commit may end it sooner. */
 #define LONGEST_SLEEP_MS 1000
 
+/* A wait is shown for this long into the next try, which may well meet the same. */
+#define AFTERGLOW_MS 500
+
 /* Retries after this many are counted, but make no event. */
 #define MAX_RETRY_EVENTS 20
 
@@ -203,6 +206,7 @@ sit_out(BxTurn *turn)
 		else if (bx_topic_wait(wait->topic, wait->version, until))
 			break;
 	}
+	bx_pool_end_waiting(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), AFTERGLOW_MS));
 	*wait = (BxWait){0};
 	return true;
 }

@@ -29,7 +29,7 @@ typedef struct BxTurn
 	BxVisit *visit;		/* NULL for on_failure */
 	const BxStep *step; /* which gets a made-up task here */
 	BxItems *params;
-	bool after_gap; /* a crash may have come since the unit's last turn */
+	bool after_gap; /* a crash or a restart may have come since the unit's last turn */
 	TimestampTz began_at;
 	TimestampTz progressed_at;
 

@@ -87,9 +87,15 @@ parse_step(BxDefinition *definition, Jsonb *spec, BxStep *parent, int depth)
 	if (step->kind == BX_STEP_SEQUENCE || step->kind == BX_STEP_PARALLEL)
 		step->children = parse_steps(definition, bx_json_list(spec, "steps"), step, depth + 1);
 	else
+	{
 		definition->leaves++;
+		step->leaves = 1;
+	}
 	if (parent != NULL)
+	{
 		parent->rerun |= step->rerun;
+		parent->leaves += step->leaves;
+	}
 	return step;
 }
 
@@ -146,6 +152,27 @@ bx_definition_require_step(const BxDefinition *definition, const char *name)
 				errmsg("the job has no step \"%s\"", name),
 				errhint("batch_describe() shows a job's steps."));
 	return step;
+}
+
+List *
+bx_definition_chunk_steps(const BxDefinition *definition, const char *name)
+{
+	List *steps =
+		name ? list_make1(bx_definition_require_step(definition, name)) : definition->all_steps;
+	List *chunks = NIL;
+	ListCell *cell;
+
+	foreach(cell, steps)
+	{
+		if (((BxStep *) lfirst(cell))->kind == BX_STEP_CHUNK)
+			chunks = lappend(chunks, lfirst(cell));
+	}
+	if (chunks == NIL)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				name ? errmsg("step \"%s\" is not a chunk step", name)
+					 : errmsg("the job has no chunk step"),
+				errhint("Only a chunk step has items to preview, and a pace to tune."));
+	return chunks;
 }
 
 BxStep *

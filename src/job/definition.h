@@ -30,6 +30,7 @@ typedef struct BxStep
 	Jsonb *spec;
 	struct BxStep *parent;
 	List *children;
+	int leaves; /* how many chunk, task and subjob steps it is or holds */
 
 	bool rerun; /* of a sequence or parallel step: some step in it has that */
 	int max_attempts;
@@ -63,6 +64,9 @@ extern BxStep *bx_definition_step(const BxDefinition *definition, const char *na
 
 /* The same for a name that a user gave, with an error if there is none. */
 extern BxStep *bx_definition_require_step(const BxDefinition *definition, const char *name);
+
+/* The chunk step with this name, or with NULL all of them; raises an error if there is none. */
+extern List *bx_definition_chunk_steps(const BxDefinition *definition, const char *name);
 
 /* The step written after this one in the same list, or NULL. */
 extern BxStep *bx_definition_following(const BxDefinition *definition, const BxStep *step);

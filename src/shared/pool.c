@@ -12,10 +12,14 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/ipc.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
 #include "utils/timestamp.h"
 
 #include "shared/pool.h"
 #include "shared/shared.h"
+
+#define WAIT_CLASS_MASK 0xFF000000U
 
 #define CLAIM_MASK ((INT64CONST(1) << 20) - 1)
 #define MAX_BACKOFF_DOUBLINGS 9
@@ -250,11 +254,20 @@ bx_pool_recall(Oid database, int64 run_id, int64 step_id, bool cancel)
 	unlock_pool();
 }
 
+static bool
+waits_for_lock(int pid)
+{
+	const PGPROC *process = BackendPidGetProc(pid);
+
+	return process != NULL && (process->wait_event_info & WAIT_CLASS_MASK) == PG_WAIT_LOCK;
+}
+
 bool
 bx_pool_is_alive(int64 epoch, char **waiting)
 {
 	char reason[BX_WAITING_BYTES] = "";
 	bool alive = false;
+	int pid = 0;
 
 	lock_pool(LW_SHARED);
 	for (BxSlot *slot = pool->slots; slot < pool->slots + BX_MAX_SLOTS; slot++)
@@ -262,11 +275,14 @@ bx_pool_is_alive(int64 epoch, char **waiting)
 		if (slot->state == BX_SLOT_FREE || (slot->token & ~CLAIM_MASK) != (epoch & ~CLAIM_MASK))
 			continue;
 		alive = true;
-		if (slot->epoch == epoch)
+		pid = slot->pid;
+		if (slot->epoch == epoch && GetCurrentTimestamp() < slot->waiting_until)
 			memcpy(reason, slot->waiting, sizeof(reason));
 	}
 	unlock_pool();
-	if (waiting != NULL)
+	if (waiting != NULL && waits_for_lock(pid))
+		*waiting = pstrdup(BX_WAITING_FOR_LOCK);
+	else if (waiting != NULL)
 		*waiting = reason[0] ? pstrdup(reason) : NULL;
 	return alive;
 }
@@ -386,11 +402,20 @@ bx_pool_set_waiting(const char *reason)
 {
 	if (reason == NULL)
 		reason = "";
-	if (bx_my_slot == NULL || strcmp(bx_my_slot->waiting, reason) == 0)
+	if (bx_my_slot == NULL || (reason[0] == '\0' && bx_my_slot->waiting[0] == '\0'))
 		return;
 	lock_pool(LW_EXCLUSIVE);
+	bx_my_slot->waiting_until = DT_NOEND;
 	strlcpy(bx_my_slot->waiting, reason,
 			pg_mbcliplen(reason, (int) strlen(reason), BX_WAITING_BYTES - 1) + 1);
+	unlock_pool();
+}
+
+void
+bx_pool_end_waiting(TimestampTz at)
+{
+	lock_pool(LW_EXCLUSIVE);
+	bx_my_slot->waiting_until = at;
 	unlock_pool();
 }
 

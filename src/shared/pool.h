@@ -18,6 +18,7 @@
 #define BX_MAX_SLOTS 64
 #define BX_MAX_DEMANDS 256
 #define BX_WAITING_BYTES 128
+#define BX_WAITING_FOR_LOCK "a lock that another transaction holds"
 
 /* A worker that gets nothing done for this long leaves: DROP DATABASE waits only 5 seconds. */
 #define BX_LINGER_MS 2000
@@ -51,6 +52,7 @@ typedef struct BxSlot
 	bool cancellable;
 	volatile bool on_trial; /* it may be what keeps crashing the server */
 	char waiting[BX_WAITING_BYTES];
+	TimestampTz waiting_until;
 } BxSlot;
 
 typedef struct BxDemand
@@ -104,6 +106,7 @@ extern bool bx_pool_begin_trial(void);
 extern void bx_pool_mute(void);
 extern void bx_pool_let_go(void);
 extern void bx_pool_set_waiting(const char *reason);
+extern void bx_pool_end_waiting(TimestampTz at);
 
 typedef enum BxContention
 {

@@ -35,6 +35,23 @@ for my $job (qw(chunk task))
 		'1110|0', 'and completes without using an attempt or losing an update');
 }
 
+# "waiting" shows a lock for as long as it is in the way, and no longer.
+for my $case ([ 'gives way', 'UPDATE t SET v = 0 WHERE id = 1; SELECT pg_sleep(180)' ],
+	[ 'has committed', 'DO $$ BEGIN COMMIT; UPDATE t SET v = 0; PERFORM pg_sleep(180); END $$' ])
+{
+	my ($name, $task) = @$case;
+	sql($node, "BEGIN; UPDATE t SET v = 1 WHERE id = 1; PREPARE TRANSACTION 'app'");
+	sql($node, "SELECT batch_define('$name', batch_task('t', \$t\$$task\$t\$))");
+	my $run = sql($node, "SELECT batch_start('$name')");
+	wait_until($node, "SELECT waiting LIKE '%lock%' FROM batch_runs WHERE run_id = $run");
+	sql($node, "COMMIT PREPARED 'app'");
+	wait_until($node, "SELECT waiting IS NULL FROM batch_runs WHERE run_id = $run");
+	is(sql($node, "SELECT status FROM batch_runs WHERE run_id = $run"),
+		'running', "a task that $name shows a lock until it has it");
+	sql($node, "SELECT batch_stop($run)");
+	wait_until($node, "SELECT finished_at IS NOT NULL FROM batch_runs WHERE run_id = $run");
+}
+
 # Pausing, and waiting for the paused run.
 sql($node, <<'SQL');
 CREATE TABLE pause AS SELECT true AS wanted;
