@@ -124,4 +124,6 @@
 #define check_can_set_role check_is_member_of_role
 #endif
 
+#define BX_SERVER_EXTENDS_IN_BULK (PG_VERSION_NUM >= 160000)
+
 #endif

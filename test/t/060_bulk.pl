@@ -259,6 +259,21 @@ my $size = sql($node, "SELECT pg_relation_size('job.t')");
 by_job(@$_) for [ 'ignore', 0 ], [ 'update', 0 ], [ 'error', 1500 ];
 is(sql($node, "SELECT pg_relation_size('job.t')"), $size, 'rows that all conflict leave no bloat');
 
+# A large load makes room ahead of itself, and must use it.
+sql($node, "
+	CREATE TABLE large AS SELECT id, md5(id::text) FROM generate_series(1, 150000) id;
+	ALTER TABLE large ADD PRIMARY KEY (id);
+	CREATE TABLE large_copy (LIKE large);
+	SELECT batch_define('large', batch_chunk('copy', batch_from_table('large'),
+		batch_to_table('large_copy'), chunk_size => 30000, workers => 2));
+	CALL batch_run('large')");
+crash_server($node);
+is( sql($node, "
+		SELECT count(*), count(*) FILTER (WHERE md5 = md5(id::text)), count(DISTINCT id),
+			   pg_relation_size('large_copy') < 1.3 * pg_relation_size('large') FROM large_copy"),
+	'150000|150000|150000|t',
+	'two workers fill the pages that they add, and those survive a crash');
+
 # A subscriber must never see a row that conflicts.
 $node->append_conf('postgresql.conf', "wal_level = logical\nmax_replication_slots = 1");
 $node->restart;

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/heapam.h"
+#include "access/heaptoast.h"
 #include "access/tupconvert.h"
 #include "access/xact.h"
 #include "commands/trigger.h"
@@ -21,6 +22,7 @@
 #include "compat.h"
 #include "query/insert/allow.h"
 #include "query/insert/bulk.h"
+#include "query/insert/extend.h"
 #include "query/insert/tuple.h"
 
 /* A group should stay in the processor's cache, yet give each of its tables whole pages. */
@@ -50,6 +52,7 @@ struct BxBulk
 
 	BxTuples tuples;
 	BxBulkRow *rows;
+	int expected; /* rows in this group and later ones, at most */
 	int capacity;
 	int count;
 	int finished;
@@ -74,6 +77,7 @@ bx_bulk_begin(ModifyTableState *modify, int rows, bool report_conflicts)
 	bulk->on_conflict = ((ModifyTable *) modify->ps.plan)->onConflictAction;
 	bulk->report_conflicts = report_conflicts || bulk->on_conflict != ONCONFLICT_NONE;
 	bulk->ring = rows >= RING_ROWS ? GetBulkInsertState() : NULL;
+	bulk->expected = rows;
 	bulk->capacity = Min(rows, BX_BULK_ROWS);
 	bulk->rows = palloc(bulk->capacity * sizeof(BxBulkRow));
 	bulk->carriers = palloc(bulk->capacity * sizeof(HeapTupleTableSlot));
@@ -263,6 +267,18 @@ store_table(BxBulk *bulk, BxBulkTable *table)
 		ReleaseBulkInsertStatePin(bulk->ring);
 }
 
+/* Only where the rest of the rows are likely to go to the same table, and to stay in line. */
+static void
+make_room(BxBulk *bulk)
+{
+	double row_bytes = (double) bulk->tuples.bytes / bulk->count - HEAPTUPLESIZE;
+
+	if (bulk->partitions == NULL && row_bytes < TOAST_TUPLE_THRESHOLD / 2.0 &&
+		bulk->count > RING_ROWS)
+		bx_extend_for(bulk->recent->info->ri_RelationDesc, row_bytes * bulk->expected);
+	bulk->expected -= bulk->count;
+}
+
 bool
 bx_bulk_store(BxBulk *bulk)
 {
@@ -272,6 +288,7 @@ bx_bulk_store(BxBulk *bulk)
 	if (bulk->count == 0)
 		return false;
 	caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(bulk->estate));
+	make_room(bulk);
 	foreach(cell, bulk->tables)
 	{
 		store_table(bulk, lfirst(cell));
