@@ -254,6 +254,17 @@ bx_decoder_lacks(const BxDecoder *decoder, int column)
 }
 
 List *
+bx_decoder_extra_fields(const BxDecoder *decoder, const BxHeader *header)
+{
+	List *names = NIL;
+
+	for (int i = 0; header->names != NULL && i < header->width; i++)
+		if (bx_name_find(decoder->index, header->names[i]) < 0)
+			names = lappend(names, header->names[i]);
+	return names;
+}
+
+List *
 bx_decoder_extra_keys(const BxDecoder *decoder)
 {
 	return decoder->object != NULL ? bx_object_extra_keys(decoder->object) : NIL;

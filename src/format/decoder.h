@@ -37,7 +37,8 @@ extern char *bx_decoder_text(const BxDecoder *decoder, int column);
 /* Had that record no field or key for this column? */
 extern bool bx_decoder_lacks(const BxDecoder *decoder, int column);
 
-/* The JSON keys seen so far that match no column. */
+/* The names in a header, and the JSON keys seen so far, that match no column. */
+extern List *bx_decoder_extra_fields(const BxDecoder *decoder, const BxHeader *header);
 extern List *bx_decoder_extra_keys(const BxDecoder *decoder);
 
 /* Is it as fast without bx_fault_shelter()? */

@@ -32,6 +32,7 @@ typedef struct Row
 	int width;	 /* up to the last field that holds something */
 	int filled;	 /* the fields that hold something */
 	int figures; /* those that are numbers or dates */
+	int quoted;
 	int matches; /* the expected names among them */
 } Row;
 
@@ -69,13 +70,19 @@ bx_header_list(char *const *names, int count)
 static char *
 field_name(const Search *search, BxField field)
 {
+	const BxDialect *dialect = &search->options->dialect;
 	char text[2 * NAMEDATALEN];
 
 	bx_convert_trim(&field.text, &field.len);
+
+	/* A space after the delimiter has hidden the quotes from the scanner. */
+	if (dialect->quoting && !field.quoted && field.len >= 2 && *field.text == dialect->quote &&
+		field.text[field.len - 1] == dialect->quote)
+		field = (BxField){field.text + 1, field.len - 2, .escaped = true};
 	field.len = Min(field.len, (int) sizeof(text));
 	if (field.escaped)
 	{
-		field.len = bx_record_unescape(&search->options->dialect, &field, text);
+		field.len = bx_record_unescape(dialect, &field, text);
 		field.text = text;
 	}
 	if (search->options->guard_formulas)
@@ -103,6 +110,7 @@ examine_row(const Search *search, Row *row)
 		char *name = field_name(search, record->fields[i]);
 		int position = search->options->header ? bx_name_find(search->index, name) : -1;
 
+		row->quoted += record->fields[i].quoted;
 		row->filled += *name != '\0';
 		row->figures += position < 0 && is_figure(name);
 		if (position >= 0 && !matched[position])
@@ -187,14 +195,21 @@ best_match(const Search *search)
 	return best;
 }
 
-/* Could this be a data row in which a value happens to be a column's name? */
+/*
+ * Could this be a data row in which a value happens to be a column's name?  A
+ * row as wide above it suggests so, unless an empty row sets that off, or
+ * figures begin just below.
+ */
 static bool
 may_be_data(const Search *search, const Row *row)
 {
+	bool tops_figures = row->titles + 1 < MAX_OPENING_ROWS && row[1].figures > 0;
+
 	if (row->matches == search->expected->count && row->matches > 1)
 		return false;
 	for (const Row *above = row - row->titles; above < row; above++)
-		if (above->filled >= row->filled && row->matches <= Max(1, row->filled / 2))
+		if (above->filled >= row->filled && row->matches <= Max(1, row->filled / 2) &&
+			above->empty_rows == row->empty_rows && (above->figures > 0 || !tops_figures))
 			return true;
 	return row->matches == 1 && row->figures > 0 && !search->options->header_stated;
 }
@@ -241,32 +256,41 @@ refuse_delimiters(const Search *search, const Row *one, const Row *other)
 				   search->source->name, one->start.line + 1, one->delimiter, other->delimiter));
 }
 
-/* The first record or header, under the delimiter that gives the widest regular table. */
+/*
+ * The first record or header, under the delimiter that gives the widest regular
+ * table.  Quotes around a field show the true delimiter.  Without those or a
+ * header, a less usual delimiter does not win just by giving more fields.
+ */
 static const Row *
 widest_reading(const Search *search)
 {
 	bool header = search->options->header;
-	int expected = search->expected->expectation == BX_EXPECT_MAYBE ? 0 : search->expected->count;
+	int expected = search->expected->complete ? search->expected->count : 0;
 	const Row *best = NULL;
 	const Row *rival = NULL;
+	bool best_regular = false;
 
 	for (const Opening *opening = search->openings; opening < search->openings + search->nopenings;
 		 opening++)
 	{
 		const Row *row = header ? header_by_shape(opening) : opening->rows;
+		bool regular;
 
 		if (opening->count == 0)
 			continue;
 		if (!header && (expected == 1 || (expected > 1 && sets_the_width(opening, row, expected))))
 			return row;
-		if (best == NULL || (row->nfields > best->nfields &&
-							 (header || sets_the_width(opening, row, row->nfields))))
+		regular = row->nfields > 1 && sets_the_width(opening, row, row->nfields);
+		if (best != NULL && best->nfields > 1 && row->quoted < best->quoted)
+			continue;
+		if (best == NULL || (regular && row->quoted > best->quoted) ||
+			(row->nfields > best->nfields && (header || (regular && !best_regular))))
 		{
 			best = row;
+			best_regular = regular;
 			rival = NULL;
 		}
-		else if (row->nfields > 1 && row->nfields == best->nfields &&
-				 sets_the_width(opening, row, row->nfields))
+		else if (regular && row->nfields >= best->nfields)
 			rival = row;
 	}
 	if (rival != NULL)
@@ -307,10 +331,8 @@ refuse_header(const Search *search, const Row *closest)
 {
 	const BxExpected *expected = search->expected;
 	char *found = bx_header_list(read_names(search, closest), closest->width);
-	const char *hint =
-		"If the file has no header, set header => false.  If this line is the header, mend it or state columns.";
 
-	if (expected->expectation == BX_EXPECT_MAYBE)
+	if (closest->matches >= expected->required && !expected->complete)
 		ereport(ERROR, errcode(ERRCODE_BAD_COPY_FILE_FORMAT),
 				errmsg("%s:" INT64_FORMAT ": expected a header, but found data: %s",
 					   search->source->name, closest->start.line + 1, found),
@@ -319,7 +341,7 @@ refuse_header(const Search *search, const Row *closest)
 			errmsg("%s:" INT64_FORMAT ": expected a header with %s, but found %s",
 				   search->source->name, closest->start.line + 1,
 				   bx_header_list(expected->names, expected->count), found),
-			errhint("%s", hint));
+			errhint("If the file has no header, set header => false.  If this line is the header, mend it or state columns."));
 }
 
 /* NULL if the file holds nothing. */
@@ -328,16 +350,12 @@ choose_header(const Search *search)
 {
 	const BxExpected *expected = search->expected;
 	const Row *row = best_match(search);
+	bool doubtful = row == NULL || may_be_data(search, row);
 
-	if (row != NULL && !may_be_data(search, row))
-	{
-		if (expected->expectation == BX_EXPECT_ALL && row->matches < expected->count)
-			refuse_header(search, row);
-		return row;
-	}
-	row = widest_reading(search);
-	if (row != NULL && (expected->expectation != BX_EXPECT_MAYBE ||
-						(row->figures > 0 && !search->options->header_stated)))
+	if (doubtful && (row = widest_reading(search)) == NULL)
+		return NULL;
+	if (row->matches < expected->required ||
+		(doubtful && (expected->complete || (row->figures > 0 && !search->options->header_stated))))
 		refuse_header(search, row);
 	return row;
 }
@@ -353,7 +371,7 @@ common_width(const Search *search, const Row *first)
 	while (opening->rows != first)
 		opening++;
 	for (const Row *row = first; row < first + opening->count; row++)
-		if (row->nfields > 0 && sets_the_width(opening, row, row->nfields))
+		if (row->nfields > 0 && sets_the_width(opening, first, row->nfields))
 			return row->nfields;
 	return Max(first->nfields, 1);
 }
@@ -366,7 +384,7 @@ is_spaced(const BxRecord *header, int width)
 	{
 		const BxField *field = &header->fields[i];
 
-		if (field->quoted || field->len == 0 || (*field->text == ' ') != (i > 0))
+		if (field->len == 0 || (!field->quoted && *field->text == ' ') != (i > 0))
 			return false;
 	}
 	return width > 1;

@@ -10,18 +10,12 @@
 #include "format/format.h"
 #include "format/source.h"
 
-typedef enum BxExpectation
-{
-	BX_EXPECT_ALL,	/* the header holds every name */
-	BX_EXPECT_SOME, /* it holds at least one */
-	BX_EXPECT_MAYBE /* it may hold none, and there may be none */
-} BxExpectation;
-
 typedef struct BxExpected
 {
-	BxExpectation expectation;
 	char **names;
 	int count;
+	int required;  /* how many of them a header must hold */
+	bool complete; /* they are all the columns, in order */
 } BxExpected;
 
 typedef struct BxHeader

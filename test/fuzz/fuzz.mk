@@ -2,7 +2,7 @@
 # The corpus is kept in .build/fuzz, where an input that fails is written too.
 
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= records source values
+FUZZ_TARGETS ?= records source values objects
 FUZZ_DIR = .build/fuzz
 
 # A tiny read size puts the end of the buffer everywhere in a record.
@@ -15,6 +15,7 @@ $(FUZZ_DIR)/records: $(addprefix src/format/,record.c formula.c)
 $(FUZZ_DIR)/source: $(addprefix src/format/,record.c formula.c stream.c source.c encoding.c \
 	header.c name.c format.c)
 $(FUZZ_DIR)/values: $(addprefix src/format/,number.c date.c) test/fuzz/keywords.c
+$(FUZZ_DIR)/objects: $(addprefix src/format/,object.c name.c)
 
 $(FUZZ_DIR)/%: test/fuzz/%.c test/fuzz/server.c test/fuzz/server.h $(wildcard src/format/*.h)
 	@mkdir -p $@.corpus

@@ -101,9 +101,8 @@ fuzz_input(const char *data, size_t size)
 	if (size < CHOICES)
 		return;
 	options = bx_format_options("input", get_option, unconstify(char *, data));
-	expected.expectation = (uint8) data[2] >> 6 == 0
-							   ? BX_EXPECT_ALL
-							   : (data[2] & 64 ? BX_EXPECT_SOME : BX_EXPECT_MAYBE);
+	expected.required = Min((uint8) data[2] >> 6, expected.count);
+	expected.complete = expected.required > 0;
 	fd = make_file(data + CHOICES, size - CHOICES, (data[2] & 56) == 56);
 	source = bx_source_open(bx_stream_open(fd, "input", (data[2] & 24) == 24, options.encoding),
 							"input");

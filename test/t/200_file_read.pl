@@ -44,6 +44,7 @@ my %same = (
 	'CRLF' => "id,name\r\n1,Ann\r\n2,Bo\r\n",
 	'CR, and no final line end' => "id,name\r1,Ann\r2,Bo",
 	'a space after each comma' => qq{id, name\n1, Ann\n2, "Bo"\n},
+	'and quotes too' => qq{"id", "name"\n"1", "Ann"\n2, "Bo"\n},
 	'semicolons' => "id;name\n1;Ann\n2;Bo\n",
 	'tabs' => "id\tname\n1\tAnn\n2\tBo\n",
 	'bars' => "id|name\n1|Ann\n2|Bo\n",
@@ -87,6 +88,29 @@ reads(
 	'fields by position are numbered', "1,Ann\n2,Bo\n", $clean,
 	options => 'header => false',
 	step => q{processor => 'SELECT column1 AS id, column2 AS name FROM items'});
+my $numbered = q{processor => 'SELECT column1 AS id, column2 AS name FROM items'};
+reads(
+	'a delimiter inside quotes is none', qq{1,"a;b;c"\n2,"d;e;f"\n},
+	[ [ 1, 'a;b;c' ], [ 2, 'd;e;f' ] ],
+	options => 'header => false',
+	step => $numbered);
+reads(
+	'two regular readings are not guessed at', "1,a|b|c\n2,d|e|f\n",
+	qr/could be "," or "\|"; set delimiter/,
+	options => 'header => false',
+	step => $numbered);
+reads(
+	'a short last line does not set the width', "1,Ann\n2\n", [ [ 1, 'Ann' ] ],
+	options => 'header => false',
+	table => q{id int, name text DEFAULT 'none'},
+	step => 'skip_limit => 1');
+reads('a title over one column of numbers', "Report\nid\n1\n", [ [1] ], table => 'id int');
+reads('or set off from one of words', "Report\n\nname\nAnn\n", [ ['Ann'] ], table => 'name text');
+reads(
+	"a header without what the processor needs: $_",
+	"$_\n1,Ann\n",
+	qr/in.csv:1: expected a header with "id", "name", but found "\w+", "nom"/,
+	step => $through) for 'id,nom', 'no,nom';
 reads('skip_lines', "x,y,z\n1,Ann\n2,Bo\n", $clean, options => 'header => false, skip_lines => 1');
 reads('a data row is no header',
 	"1,Ann\n2,Bo\n",
@@ -282,6 +306,11 @@ reads(
 	'fixed width counts characters',
 	"  1Zoë \n\n002Bo\n3\n",
 	[ [ 1, 'Zoë' ], [ 2, 'Bo' ], [ 3, undef ] ], %fixed);
+reads(
+	'columns past the widths are NULL, and take no surplus text',
+	"  1Ann\n  2Bonnie\n", [ [ 1, 'Ann', undef ] ], %fixed,
+	table => 'id int, name text, note text',
+	step => 'skip_limit => 1');
 reads('text past the last width', "  1Annie\n", qr/check widths.*in.txt:1/, %fixed);
 reads(
 	'lines are verbatim', qq{a,"b\n\n '=c \r\n}, [ ['a,"b'], [''], [" '=c "] ],
@@ -312,6 +341,11 @@ reads(
 	%jsonl,
 	table => q{id int NOT NULL, name text DEFAULT 'none'},
 	step => 'skip_limit => 10001');
+my $late = (qq{{"id":1}\n} x 10_001) . qq{{"id":2,"name":"Bo"}\n};
+reads('a processor gets it too', $late, [ [ 2, 'Bo' ] ], %jsonl,
+	step => q{processor => 'SELECT id, name FROM items WHERE name IS NOT NULL'});
+reads('a step that takes all keys does not drop it', $late, qr/"name", which was not seen/, %jsonl,
+	step => q{processor => 'SELECT * FROM items'});
 reads(
 	'nested values', q{{"a":[1,null],"p":{"b":"x"},"j":"s","t":{"k": 1},"n":1.5}},
 	[ [ '[1,null]', '{"a":null,"b":"x"}', 's', '{"k": 1}', '1.5' ] ], %jsonl,

@@ -54,6 +54,10 @@ is( run_step(
 	  || sql($node, 'SELECT id, left(name, 4), source FROM t ORDER BY ctid'),
 	"1|x|a.csv\n2|y|a.csv\n3|the |b.csv.gz\n4|the |b.csv.gz\n5|none|c.csv",
 	'a glob reads its files in name order, each by its own header');
+like(
+	sql($node, q{SELECT detail FROM batch_events WHERE event = 'missing_columns'}),
+	qr{^\S+/c.csv: columns "name" are missing},
+	'an event names the file that lacks a column');
 is(load('glob', "'$dir/*/*.csv*'", 'workers => 3') || ids(), '1 2 3 4 5', 'workers share them');
 put('h/report [final].csv', 7);
 is(load('glob', "'$dir/h/report [final].csv'") || ids(), '7', 'a name with brackets is a name');
@@ -86,7 +90,7 @@ for my $case ([ 'in.csv', 1 ], [ 'in.csv', 3 ], [ 'in.csv.gz', 3 ])
 		qr/column "id".*$name:\d+/,
 		"$job: fails");
 
-	put($name, 0, map { $bad{$_} // $_ } @all);
+	put($name, map { $bad{$_} // "0$_" } @all);
 	like(
 		restart_job($node, $job),
 		qr/has changed in a part that was already read/,
@@ -117,6 +121,21 @@ utime @times, "$dir/in.csv";
 load('forged', "'$dir/in.csv'", 'chunk_size => 2');
 utime @times, put('in.csv', 7, 8, 3);
 like(restart_job($node, 'forged'), qr/has changed/, 'the same size and time do not hide a change');
+
+put('in.csv', @all);
+append_to_file("$dir/in.csv", "9001,Zo\xEB\n");
+like(load('latin', "'$dir/in.csv'", 'workers => 2'), qr/set encoding/, 'a late byte is not UTF-8');
+sql($node,
+	define_step('latin',
+		"reader => batch_from_file('$dir/in.csv', encoding => 'LATIN1'), writer => batch_to_table('t')"));
+is(restart_job($node, 'latin') || ids(), join(' ', 1 .. 9001), 'the encoding can be stated then');
+
+write_file("$dir/in.csv", "id,name\n1,Zo\xC3\xAB\n2,Zo\xEB\n");
+load('mixed', "'$dir/in.csv'", 'chunk_size => 1');
+sql($node,
+	define_step('mixed',
+		"reader => batch_from_file('$dir/in.csv', encoding => 'LATIN1'), writer => batch_to_table('t')"));
+like(restart_job($node, 'mixed'), qr/has changed/, 'unless what was read would read otherwise');
 
 mkdir "$dir/m";
 put('m/a.csv', 1);
@@ -170,6 +189,16 @@ put('n/b.csv', 10);
 is( rerun_step($node, 'new') || ids(),
 	join(' ', 1 .. 10),
 	'a grown file is read on, and a replaced one is new');
+
+mkdir "$dir/p";
+put('p/b.csv', 2, 3, 'x');
+load('part', "'$dir/p/*', only_new => true", 'chunk_size => 2');
+put('p/a.csv', 1);
+rerun_step($node, 'part');
+put('p/b.csv', 9, 2 .. 4);
+like(restart_job($node, 'part'), qr/has changed in its first 3 lines/, 'a restart checks what earlier runs loaded');
+put('p/b.csv', 2 .. 4);
+is(restart_job($node, 'part') || ids(), '1 2 3 4', 'and reads on from there');
 
 my $step = "reader => batch_from_file($new), writer => batch_to_table('t')";
 sql($node, "TRUNCATE t; SELECT batch_define('new', batch_chunk('renamed', $step))");

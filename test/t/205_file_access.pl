@@ -61,8 +61,9 @@ sub writing
 my ($inbox, $outbox) = (q{server => 'inbox'}, q{server => 'outbox'});
 is(reading("'$_', $inbox"), 'inside', "$_ is read") for 'sub/a.csv', 's*/*.csv', 'within.csv';
 like(reading("'$_', $inbox"), qr/42501: .*leads outside server/, "$_ is not")
-  for '../in[1]-other/a.csv', 'sub/../../x', "$in/sub/a.csv", 'link.csv', 'door/a.csv', '*/a.csv',
-  '.*/in*other/a.csv';
+  for '../in[1]-other/a.csv', 'sub/../../x', "$in/sub/a.csv", 'link.csv', 'door/a.csv', '*/a.csv';
+like(reading("'$_', $inbox", '..'), qr/no file matches/, "no wildcard leads up in $_")
+  for '.*/in*other/a.csv', 'sub/{p}*/b.txt';
 like(reading("'pipe', $inbox"), qr/not a regular file/, 'a pipe is refused at once');
 like(reading(q{'in[1]/b.txt', server => 'private'}), qr/42501/, 'a server needs USAGE');
 like(reading("'$in/b.txt'"), qr/42501: .*pg_read_server_files/s, 'an absolute path needs a role');

@@ -31,8 +31,8 @@ make_column(const char *name, Oid type, int32 typmod)
 	return column;
 }
 
-static bool
-is_file_column(const BxFileColumns *columns, const char *name)
+bool
+bx_file_is_file_column(const BxFileColumns *columns, const char *name)
 {
 	return columns->file_column != NULL &&
 		   strcmp(bx_name_fold(name), bx_name_fold(columns->file_column)) == 0;
@@ -50,7 +50,7 @@ offer_columns(BxFileColumns *columns, TupleDesc desc, Relation table)
 
 		if (attribute->attisdropped)
 			continue;
-		if (is_file_column(columns, column->name))
+		if (bx_file_is_file_column(columns, column->name))
 			columns->file_column = column->name;
 		else if (attribute->attgenerated)
 			columns->generated = lappend(columns->generated, column->name);
@@ -63,21 +63,44 @@ offer_columns(BxFileColumns *columns, TupleDesc desc, Relation table)
 	}
 }
 
-static void
-expect_names(BxFileColumns *columns, BxExpectation expectation)
+static bool
+has_name(List *names, const char *name)
 {
-	BxExpected *expected = &columns->expected;
-	List *needed = expectation == BX_EXPECT_MAYBE ? columns->scope->needed : NIL;
 	ListCell *cell;
 
-	expected->expectation = expectation;
+	foreach(cell, names)
+		if (strcmp(bx_name_fold(lfirst(cell)), bx_name_fold(name)) == 0)
+			return true;
+	return false;
+}
+
+/* In a writer's SQL a bare name may be another table's, and "item" may be the whole row. */
+static int
+required_names(const BxFileColumns *columns, List *needed)
+{
+	int count = columns->expected.count - has_name(needed, WHOLE_JSON_NAME);
+
+	if (columns->stated || columns->scope->processor != NULL)
+		return count;
+	return Min(count, 1);
+}
+
+static void
+expect_names(BxFileColumns *columns)
+{
+	BxExpected *expected = &columns->expected;
+	List *needed = columns->offered == NIL ? columns->scope->needed : NIL;
+	ListCell *cell;
+
+	expected->complete = columns->offered != NIL;
 	expected->names =
 		palloc(sizeof(char *) * (list_length(columns->offered) + list_length(needed)));
 	foreach(cell, columns->offered)
 		expected->names[expected->count++] = ((BxFileColumn *) lfirst(cell))->name;
 	foreach(cell, needed)
-		if (!is_file_column(columns, lfirst(cell)))
+		if (!bx_file_is_file_column(columns, lfirst(cell)))
 			expected->names[expected->count++] = lfirst(cell);
+	expected->required = required_names(columns, needed);
 	columns->index = bx_name_index(expected->names, expected->count);
 }
 
@@ -116,7 +139,6 @@ bx_file_columns(const BxScope *scope, Jsonb *spec, const BxFormatOptions *option
 	{
 		offer_columns(columns, bx_columns_parse(stated, "columns", NULL), NULL);
 		check_stated(columns);
-		expect_names(columns, BX_EXPECT_ALL);
 	}
 	else if (OidIsValid(scope->target))
 	{
@@ -124,10 +146,8 @@ bx_file_columns(const BxScope *scope, Jsonb *spec, const BxFormatOptions *option
 
 		offer_columns(columns, RelationGetDescr(table), table);
 		relation_close(table, NoLock);
-		expect_names(columns, BX_EXPECT_SOME);
 	}
-	else
-		expect_names(columns, BX_EXPECT_MAYBE);
+	expect_names(columns);
 	return columns;
 }
 
@@ -186,7 +206,7 @@ text_columns(const BxFileColumns *columns, List *names)
 	{
 		const char *name = spell_name(columns, lfirst(cell));
 
-		if (!is_file_column(columns, name))
+		if (!bx_file_is_file_column(columns, name))
 			chosen = lappend(chosen, make_column(name, TEXTOID, -1));
 	}
 	return chosen;
@@ -217,14 +237,15 @@ named_columns(const BxFileColumns *columns, const BxContents *contents)
 	return chosen;
 }
 
-/* The table's first columns, if those after them can do without the file. */
+/* The table's first columns, if widths says so or those after them can do without the file. */
 static List *
 leading_columns(const BxFileColumns *columns, int width)
 {
 	ListCell *cell;
 
 	for_each_from(cell, columns->offered, width)
-		if (width == 0 || ((BxFileColumn *) lfirst(cell))->fallback == NULL)
+		if (width == 0 || (((BxFileColumn *) lfirst(cell))->fallback == NULL &&
+ columns->options->format != &bx_fixed_format))
 			return columns->offered;
 	return list_truncate(list_copy(columns->offered), width);
 }
@@ -274,17 +295,6 @@ choose_for_lines(const BxFileColumns *columns)
 	return list_make1(column != NULL ? column : make_column(LINE_NAME, TEXTOID, -1));
 }
 
-static bool
-has_name(List *names, const char *name)
-{
-	ListCell *cell;
-
-	foreach(cell, names)
-		if (strcmp(bx_name_fold(lfirst(cell)), bx_name_fold(name)) == 0)
-			return true;
-	return false;
-}
-
 bool
 bx_file_is_export(const BxScope *scope)
 {
@@ -308,6 +318,19 @@ wants_whole_json(const BxFileColumns *columns, List *keys)
 				   .format->shape == BX_SHAPE_JSON;
 }
 
+/* A key that the step needs may be in JSON that has not been looked at. */
+static List *
+possible_keys(const BxFileColumns *columns, const BxContents *contents)
+{
+	List *keys = list_copy(contents->names);
+	ListCell *cell;
+
+	foreach(cell, columns->scope->needed)
+		if (contents->partial && !has_name(keys, lfirst(cell)))
+			keys = lappend(keys, lfirst(cell));
+	return keys;
+}
+
 static List *
 choose_for_json(BxFileColumns *columns, const BxContents *contents)
 {
@@ -317,7 +340,7 @@ choose_for_json(BxFileColumns *columns, const BxContents *contents)
 	{
 		columns->whole_json = wants_whole_json(columns, contents->names);
 		return columns->whole_json ? list_make1(make_column(WHOLE_JSON_NAME, JSONBOID, -1))
-								   : text_columns(columns, contents->names);
+								   : text_columns(columns, possible_keys(columns, contents));
 	}
 	columns->whole_json = lone != NULL && !has_name(contents->names, lone->name);
 	if (columns->whole_json)

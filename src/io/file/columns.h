@@ -41,6 +41,9 @@ extern BxFileColumns *bx_file_columns(const BxScope *scope, Jsonb *spec,
 									  const BxFormatOptions *options);
 extern void bx_file_choose_columns(BxFileColumns *columns, const BxContents *contents);
 
+/* Is this the name of the column that gets the file's name? */
+extern bool bx_file_is_file_column(const BxFileColumns *columns, const char *name);
+
 /* Does the step write its items to a file? */
 extern bool bx_file_is_export(const BxScope *scope);
 

@@ -17,6 +17,23 @@ server_argument(const BxPlace *place)
 	return BX_TEXT(place->server != NULL ? place->server : "");
 }
 
+static void
+refuse_change(const BxFile *file, BxPosition loaded)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("file \"%s\" has changed in its first " INT64_FORMAT
+				   " lines, which an earlier run loaded", file->name, loaded.line),
+			errhint("Restore those lines to load the rest, or rename the file to load all of it."));
+}
+
+void
+bx_loaded_check(BxInput *input, const BxFile *file)
+{
+	if (file->loaded.offset > 0 &&
+		!bx_input_holds(input, (BxPosition){0}, (BxPosition){0}, file->loaded))
+		refuse_change(file, file->loaded);
+}
+
 /* Does the file start with what was loaded?  "more" is whether anything follows that. */
 static bool
 starts_with(const BxPlace *place, Jsonb *spec, const BxFile *file, BxPosition loaded, bool *more)
@@ -62,13 +79,7 @@ bx_loaded_is_new(const BxScope *scope, const BxPlace *place, Jsonb *spec, BxFile
 	{
 		/* It may be the same file, mended and saved in another way. */
 		if (!bx_rows_bool(rows, 0, 5))
-			ereport(
-				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("file \"%s\" has changed in its first " INT64_FORMAT
-					   " lines, which an earlier run loaded",
-					   file->name, loaded.line),
-				errhint(
-					"Restore those lines to load the rest, or rename the file to load all of it."));
+			refuse_change(file, loaded);
 		bx_scope_event(
 			scope, "file_replaced",
 			psprintf("%s: not the file that was loaded under this name, so it is new", file->name));

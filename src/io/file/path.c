@@ -188,6 +188,22 @@ make_match(const char *name, int tail_names)
 	return match;
 }
 
+/* The names "." and ".." in a path, which a wildcard after a dot would match. */
+static int
+count_dots(const char *path)
+{
+	char *rest = pstrdup(path);
+	int count = 0;
+
+	while (rest != NULL)
+	{
+		const char *name = strsep(&rest, "/");
+
+		count += *name != '\0' && is_dots(name);
+	}
+	return count;
+}
+
 static List *
 match_glob(const BxScope *scope, const BxPlace *place, const char *wildcard)
 {
@@ -213,8 +229,12 @@ match_glob(const BxScope *scope, const BxPlace *place, const char *wildcard)
 				errmsg("could not list the files of \"%s\": %m", place->path));
 
 	for (size_t i = 0; i < found->gl_pathc; i++)
-		if (found->gl_pathv[i][strlen(found->gl_pathv[i]) - 1] != '/')
-			matches = lappend(matches, make_match(found->gl_pathv[i] + root_len, tail_names));
+	{
+		const char *path = found->gl_pathv[i];
+
+		if (path[strlen(path) - 1] != '/' && count_dots(path) == count_dots(pattern.data))
+			matches = lappend(matches, make_match(path + root_len, tail_names));
+	}
 	list_sort(matches, compare_matches);
 	return matches;
 }

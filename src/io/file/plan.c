@@ -96,6 +96,7 @@ bx_plan_save(List *files, const BxContents *contents)
 	bx_json_put_list(&builder, "names", names);
 	bx_json_put_bool(&builder, "partial", contents->partial);
 	bx_json_put_int(&builder, "width", contents->width);
+	bx_json_put_text(&builder, "encoding", contents->encoding);
 	return bx_json_end(&builder);
 }
 
@@ -129,7 +130,7 @@ BxContents
 bx_plan_contents(Jsonb *plan)
 {
 	BxContents contents = {bx_json_list(plan, "names"), bx_json_bool(plan, "partial", false),
-						   (int) bx_json_int(plan, "width", 0)};
+						   (int) bx_json_int(plan, "width", 0), bx_json_text(plan, "encoding", "")};
 	ListCell *cell;
 
 	foreach(cell, contents.names)

@@ -31,6 +31,7 @@ typedef struct BxContents
 	List *names;  /* in the headers, or the keys of the JSON objects */
 	bool partial; /* later JSON objects may have other keys */
 	int width;	  /* the fields of a record; 0 if the files hold nothing */
+	const char *encoding; /* what they are read as */
 } BxContents;
 
 /*

@@ -75,7 +75,7 @@ file_split(BxReader *reader, BxSplit *split)
 		files = NIL;
 	MemoryContextSwitchTo(caller);
 
-	bx_survey_report(file->columns, &contents, bx_path_expand(reader->scope, &file->place));
+	bx_survey_report_keys(file->columns, &contents, bx_path_expand(reader->scope, &file->place));
 	split->shared = bx_plan_save(files, &contents);
 
 	/* What is loaded of a file is recorded as one stretch from its start. */
@@ -139,10 +139,8 @@ file_resume(BxScope *scope, Jsonb *spec, BxSplit *split)
 	bx_resume_files(&file.place, &file.options, &file.columns->expected, split);
 }
 
-/* These decide where records start.  How values are spelled may be mended. */
-static const char *const file_identity[] = {"path",		 "server",	   "format",   "header",
-											"delimiter", "quote",	   "escape",   "widths",
-											"encoding",	 "skip_lines", "only_new", NULL};
+/* These decide where records start.  The encoding, and how values are spelled, may be mended. */
+static const char *const file_identity[] = {"path", "server", "format", "header", "delimiter", "quote", "escape", "widths", "skip_lines", "only_new", NULL};
 
 const BxReaderRoutine bx_file_reader = {
 	.kind = "from_file",

@@ -117,6 +117,7 @@ typedef struct Resumption
 	const BxPlace *place;
 	const BxFormatOptions *options;
 	const BxExpected *expected;
+	bool recoded; /* the same bytes may now be other text */
 } Resumption;
 
 /* "pieces" are the partitions whose current file this is. */
@@ -128,7 +129,7 @@ resume_current(const Resumption *how, BxFile *file, List *pieces)
 
 	/* If it is missed, the reader will say so. */
 	if (!bx_input_identify(how->place, &now, true) ||
-		(bx_plan_is_same(file, &now) && file->touched == now.touched))
+		(bx_plan_is_same(file, &now) && file->touched == now.touched && !how->recoded))
 		return;
 
 	input = bx_input_open(how->place, how->options, file->name);
@@ -161,8 +162,8 @@ void
 bx_resume_files(const BxPlace *place, const BxFormatOptions *options, const BxExpected *expected,
 				BxSplit *split)
 {
-	Resumption how = {place, options, expected};
 	BxContents contents = bx_plan_contents(split->shared);
+	Resumption how = {place, options, expected, strcmp(contents.encoding, options->encoding) != 0};
 	List *files = bx_plan_files(split->shared);
 	List *pieces = NIL;
 	ListCell *cell;
@@ -183,5 +184,6 @@ bx_resume_files(const BxPlace *place, const BxFormatOptions *options, const BxEx
 			pieces = NIL;
 		}
 	}
+	contents.encoding = options->encoding;
 	split->shared = bx_plan_save(files, &contents);
 }

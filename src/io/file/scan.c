@@ -13,6 +13,7 @@
 #include "utils/datum.h"
 
 #include "format/decoder.h"
+#include "io/file/loaded.h"
 #include "io/file/scan.h"
 #include "io/file/survey.h"
 #include "util/attempt.h"
@@ -109,7 +110,12 @@ start_piece(BxScan *scan, BxCursor *cursor)
 	cursor->start = (BxPosition){0};
 	cursor->at = loaded.offset > scan->first_record.offset ? loaded : scan->first_record;
 	if (cursor->from == 0)
+	{
+		bx_loaded_check(input, scan->file);
+		bx_survey_report_header(scan->columns, input,
+								bx_decoder_extra_fields(scan->decoder, &input->header));
 		return;
+	}
 
 	bx_source_seek(input->source, cursor->at);
 	while (bx_source_offset(input->source) < cursor->from && bx_input_next(input))

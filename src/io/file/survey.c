@@ -119,7 +119,7 @@ survey_headers(const BxFileColumns *columns, const BxPlace *place, List *files,
 
 		/* Only a table's columns are gathered from all the files. */
 		if (contents->width > 0 &&
-			(columns->expected.expectation != BX_EXPECT_SOME || !columns->options->header))
+			(columns->stated || columns->offered == NIL || !columns->options->header))
 			break;
 	}
 }
@@ -159,7 +159,7 @@ survey_keys(const BxFileColumns *columns, const BxPlace *place, List *files, BxC
 BxContents
 bx_survey_files(const BxFileColumns *columns, const BxPlace *place, List *files)
 {
-	BxContents contents = {0};
+	BxContents contents = {.encoding = columns->options->encoding};
 
 	if (columns->options->format->shape == BX_SHAPE_FIELDS)
 		survey_headers(columns, place, files, &contents);
@@ -170,24 +170,48 @@ bx_survey_files(const BxFileColumns *columns, const BxPlace *place, List *files)
 	return contents;
 }
 
-void
-bx_survey_report(const BxFileColumns *columns, const BxContents *contents, const char *path)
+static void
+report_mismatch(const BxFileColumns *columns, const char *file, Mismatch mismatch)
 {
-	Mismatch mismatch;
-
-	if (columns->offered == NIL || contents->names == NIL || columns->whole_json)
-		return;
-	if (columns->options->format->shape == BX_SHAPE_JSON)
-		check_spelling(columns, path, contents->names);
-
-	mismatch = compare_names(columns, contents->names);
 	if (mismatch.extra != NIL)
 		bx_scope_event(columns->scope, "extra_columns",
-					   psprintf("%s: ignoring extra columns %s", path, name_list(mismatch.extra)));
+					   psprintf("%s: ignoring extra columns %s", file, name_list(mismatch.extra)));
 	if (mismatch.lacking != NIL)
 		bx_scope_event(columns->scope, "missing_columns",
-					   psprintf("%s: columns %s are missing, and get their default or NULL", path,
+					   psprintf("%s: columns %s are missing, and get their default or NULL", file,
 								name_list(mismatch.lacking)));
+}
+
+void
+bx_survey_report_keys(const BxFileColumns *columns, const BxContents *contents, const char *path)
+{
+	if (columns->options->format->shape != BX_SHAPE_JSON || columns->offered == NIL ||
+		contents->names == NIL || columns->whole_json)
+		return;
+	check_spelling(columns, path, contents->names);
+	report_mismatch(columns, path, compare_names(columns, contents->names));
+}
+
+void
+bx_survey_report_header(const BxFileColumns *columns, const BxInput *input, List *unread)
+{
+	List *names = header_names(&input->header);
+
+	if (names != NIL)
+		report_mismatch(columns, input->found.name,
+						columns->offered != NIL ? compare_names(columns, names)
+												: (Mismatch){.extra = unread});
+}
+
+/* SQL that names no column takes all that there are. */
+static bool
+is_wanted(const BxFileColumns *columns, const char *name)
+{
+	BxFileColumn *column = bx_file_offered_column(columns, name);
+
+	if (columns->offered == NIL)
+		return columns->scope->needed == NIL && !bx_file_is_file_column(columns, name);
+	return column != NULL && !list_member_ptr(columns->chosen, column);
 }
 
 void
@@ -196,16 +220,12 @@ bx_survey_check_unread(const BxFileColumns *columns, const char *file, List *nam
 	ListCell *cell;
 
 	foreach(cell, names)
-	{
-		BxFileColumn *column = bx_file_offered_column(columns, lfirst(cell));
-
-		if (column != NULL && !list_member_ptr(columns->chosen, column))
+		if (is_wanted(columns, lfirst(cell)))
 			ereport(
 				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("file \"%s\" has column \"%s\", which was not seen when the step started",
-					   file, column->name),
+					   file, (char *) lfirst(cell)),
 				errhint("Name what is to be read in columns, or start the step afresh."));
-	}
 }
 
 /* Text columns are named by the first file, and every other must have them too. */
