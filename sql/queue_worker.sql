@@ -72,6 +72,15 @@ CALL batch_run('queue_drain');
 TABLE counts;
 TABLE messages;
 
+-- One that then fails has sent nothing, and its toasted message keeps the key and the payload.
+SELECT batch_define('queue_drain', batch_chunk('s', batch_from_queue('work'), batch_to_sql($$
+	SELECT 1 / (0 * batch_enqueue('work', '0', dedupe_key => 'large')) FROM items$$)));
+SELECT batch_discard('work');
+SELECT jsonb_agg(md5(n::text)) AS large FROM generate_series(1, 1000) n \gset
+SELECT batch_enqueue('work', :'large', dedupe_key => 'large') > 0 AS sent;
+CALL batch_run('queue_drain');
+SELECT state, dedupe_key, error, payload = :'large' AS whole FROM batch_messages WHERE queue = 'work';
+
 SELECT batch_drop(job) FROM unnest('{queue_rows, queue_fill, queue_drain}'::text[]) job;
 SELECT batch_queue_drop('work');
 DROP FUNCTION queue_handle;

@@ -12,11 +12,13 @@ CREATE TABLE batchx.queue (
 	max_attempts integer NOT NULL DEFAULT 5
 );
 
+-- Grantees are not unique: all those whose roles are missing are restored as the same one.
 CREATE TABLE batchx.queue_grant (
-	queue_id integer,
-	grantee batchx.role,
-	PRIMARY KEY (queue_id, grantee)
+	id bigserial PRIMARY KEY,
+	queue_id integer NOT NULL,
+	grantee batchx.role NOT NULL
 );
+CREATE INDEX ON batchx.queue_grant (queue_id);
 
 -- src/queue/store.c writes this table and its indexes by itself, so it knows
 -- the order of the columns and each index's name and predicate.

@@ -41,29 +41,26 @@ batch_queue_drop(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-static Oid
-role_argument(FunctionCallInfo fcinfo)
+static Datum
+set_grant(FunctionCallInfo fcinfo, const char *function, bool granted)
 {
+	char *name = bx_queue_call_begin(fcinfo, function);
+
 	bx_queue_call_require(fcinfo, 1, "role");
-	return get_role_oid(text_to_cstring(PG_GETARG_TEXT_PP(1)), false);
+	bx_queue_set_grant(name, get_role_oid(text_to_cstring(PG_GETARG_TEXT_PP(1)), false), granted);
+	PG_RETURN_VOID();
 }
 
 Datum
 batch_queue_grant(PG_FUNCTION_ARGS)
 {
-	char *name = bx_queue_call_begin(fcinfo, "batch_queue_grant()");
-
-	bx_queue_grant(name, role_argument(fcinfo));
-	PG_RETURN_VOID();
+	return set_grant(fcinfo, "batch_queue_grant()", true);
 }
 
 Datum
 batch_queue_revoke(PG_FUNCTION_ARGS)
 {
-	char *name = bx_queue_call_begin(fcinfo, "batch_queue_revoke()");
-
-	bx_queue_revoke(name, role_argument(fcinfo));
-	PG_RETURN_VOID();
+	return set_grant(fcinfo, "batch_queue_revoke()", false);
 }
 
 Datum

@@ -11,6 +11,7 @@
 #define BX_EXCERPT(text)                                                                           \
 	"(SELECT left(t, 4000) || CASE WHEN length(t) > 4000 THEN ' …' ELSE '' END"                  \
 	" FROM (SELECT " text " OFFSET 0) AS whole (t))"
+#define BX_ERROR_EXCERPT BX_EXCERPT("error")
 
 typedef struct BxTable
 {

@@ -67,7 +67,10 @@ bx_handle_fail(BxCursor *cursor, const BxHeld *held, const char *error)
 	if (message->lane == BX_LANE_EXHAUSTED)
 		message->due_at = GetCurrentTimestamp();
 	message->error = cstring_to_text(error);
-	bx_store_update(cursor->store, message);
+
+	/* heap_update() mistakes our lock for an update if the handler's own was rolled back. */
+	if (bx_store_delete(cursor->store, &message->tid, GetCurrentCommandId(true), true))
+		bx_store_insert(cursor->store, message);
 }
 
 bool

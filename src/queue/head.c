@@ -201,8 +201,15 @@ bx_head_hold(BxHead *head, TimestampTz due_at, TransactionId xid, bool sending)
 void
 bx_head_advance(int32 queue, int lane, const BxHead *head)
 {
-	Bucket *bucket = lock_bucket(queue, lane);
-	Slot *slot = find_slot(bucket, queue, lane);
+	Bucket *bucket;
+	Slot *slot;
+
+	/* Replay lowers no head, so on a standby they stay at the beginning. */
+	if (TransactionStartedDuringRecovery())
+		return;
+
+	bucket = lock_bucket(queue, lane);
+	slot = find_slot(bucket, queue, lane);
 
 	/* Of the scans that began under one version, only the first to end is heard. */
 	if (slot != NULL && slot->head.version == head->version)

@@ -16,6 +16,7 @@
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/resowner.h"
 #include "utils/timestamp.h"
 
 #include "catalog/sql.h"
@@ -79,13 +80,29 @@ reset_cache(void)
 	cache.valid = true;
 }
 
+/* Keeps no lock on the tables, since a batch_take() may go on to sleep for days. */
+static BxRows *
+read_queue(const char *name)
+{
+	ResourceOwner caller = CurrentResourceOwner;
+	ResourceOwner reader = ResourceOwnerCreate(caller, "batchx queue");
+	BxRows *rows;
+
+	CurrentResourceOwner = reader;
+	rows = bx_sql("SELECT q.id, q.lease, q.max_attempts, q.owner::oid, g.grantee::oid "
+				  "FROM batchx.queue q LEFT JOIN batchx.queue_grant g ON g.queue_id = q.id "
+				  "WHERE q.name = $1",
+				  BX_TEXT(name));
+	LockReleaseCurrentOwner(NULL, 0);
+	CurrentResourceOwner = caller;
+	ResourceOwnerDelete(reader);
+	return rows;
+}
+
 static Entry *
 load_entry(const char *name)
 {
-	BxRows *rows = bx_sql("SELECT q.id, q.lease, q.max_attempts, q.owner::oid, g.grantee::oid "
-						  "FROM batchx.queue q LEFT JOIN batchx.queue_grant g ON g.queue_id = q.id "
-						  "WHERE q.name = $1",
-						  BX_TEXT(name));
+	BxRows *rows = read_queue(name);
 	MemoryContext caller;
 	List *grantees = NIL;
 	BxQueue queue;
@@ -276,20 +293,18 @@ bx_queue_drop(const char *name, bool if_exists)
 }
 
 void
-bx_queue_grant(const char *name, Oid role)
+bx_queue_set_grant(const char *name, Oid role, bool granted)
 {
 	int32 id = lock_entry(name, AccessShareLock, true, false)->queue.id;
 
-	bx_sql("INSERT INTO batchx.queue_grant VALUES ($1, $2::batchx.role) ON CONFLICT DO NOTHING",
-		   BX_INT(id), BX_OID(role));
-}
+	if (granted)
+		bx_sql("INSERT INTO batchx.queue_grant (queue_id, grantee) SELECT $1, $2 WHERE NOT EXISTS "
+			   "(SELECT FROM batchx.queue_grant WHERE queue_id = $1 AND grantee = $2)",
+			   BX_INT(id), BX_OID(role));
+	else
+		bx_sql("DELETE FROM batchx.queue_grant WHERE queue_id = $1 AND grantee = $2", BX_INT(id),
+			   BX_OID(role));
 
-void
-bx_queue_revoke(const char *name, Oid role)
-{
-	int32 id = lock_entry(name, AccessShareLock, true, false)->queue.id;
-
-	bx_sql("DELETE FROM batchx.queue_grant WHERE queue_id = $1 AND grantee::oid = $2", BX_INT(id),
-		   BX_OID(role));
+	/* Those who sleep on the queue may have lost the right to. */
 	bx_wake_topic(bx_queue_topic(id));
 }

@@ -43,7 +43,6 @@ extern int64 bx_queue_lease(const Interval *interval);
 extern void bx_queue_create(const char *name, const Interval *lease, int max_attempts);
 extern void bx_queue_drop(const char *name, bool if_exists);
 
-extern void bx_queue_grant(const char *name, Oid role);
-extern void bx_queue_revoke(const char *name, Oid role);
+extern void bx_queue_set_grant(const char *name, Oid role, bool granted);
 
 #endif

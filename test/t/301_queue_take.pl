@@ -38,6 +38,11 @@ sql($node, "SELECT batch_queue_create('q', '1 hour')");
 is(take_during("SELECT batch_enqueue('q', '1')"), 1, 'a commit');
 is(take_during("SELECT batch_enqueue('q', to_jsonb(backend_xmin IS NULL)) $taker"),
 	'true', 'it holds no snapshot meanwhile');
+is( take_during(
+		"SET lock_timeout = '5 s'; VACUUM FULL batchx.queue, batchx.queue_grant, batchx.message;
+		RESET lock_timeout; SELECT batch_enqueue('q', '1')"),
+	1,
+	'nor a lock on a table');
 is( take_during("SELECT batch_enqueue('q', '2')", 'SET TRANSACTION ISOLATION LEVEL SERIALIZABLE;'),
 	2,
 	'a commit after its snapshot');

@@ -17,6 +17,7 @@ my $node = new_node(
 
 sql($node, q{
 	SELECT batch_queue_create('q', '50 ms', 1000);
+	CREATE TABLE toasted AS SELECT jsonb_agg(md5(n::text)) AS large FROM generate_series(1, 200) n;
 	CREATE TABLE sent (id bigint);
 	CREATE TABLE handled (id bigint, by text);
 	CREATE TABLE receipts (receipt uuid PRIMARY KEY, id bigint);
@@ -24,8 +25,9 @@ sql($node, q{
 
 	CREATE FUNCTION send(count int) RETURNS void LANGUAGE sql AS $$
 		INSERT INTO sent
-		SELECT batch_enqueue('q', to_jsonb(n), CASE WHEN n % 5 = 0 THEN interval '20 ms' END)
-		FROM generate_series(1, count) n $$;
+		SELECT batch_enqueue('q', CASE n WHEN 7 THEN large ELSE to_jsonb(n) END,
+							 CASE WHEN n % 5 = 0 THEN interval '20 ms' END)
+		FROM generate_series(1, count) n, toasted $$;
 
 	-- The range lies within the lease, unless the lease is given back early.
 	CREATE FUNCTION poll(count int, keep boolean) RETURNS uuid[] LANGUAGE sql AS $$

@@ -27,10 +27,10 @@
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 
-/* SQL for a text cut to a label, and for the label's width.  Wide scripts take more bytes. */
-#define LABEL_OF(text)                                                                             \
-	"LATERAL (SELECT CASE WHEN length(" text ") > 28 THEN left(" text ", 27) || '…' ELSE " text    \
-	" END) AS l (label), LATERAL (SELECT (length(label) + octet_length(label)) / 2) AS w (chars)"
+/* SQL that cuts "caption" to a label, and finds its width.  Wide scripts take more bytes. */
+#define LABEL                                                                                          \
+	"LATERAL (SELECT CASE WHEN length(caption) > 28 THEN left(caption, 27) || '…' ELSE caption END)" \
+	" AS l (label), LATERAL (SELECT (length(label) + octet_length(label)) / 2) AS w (chars)"
 
 /* Each step comes before those that it holds. */
 static const char steps_sql[] =
@@ -46,8 +46,8 @@ static const char steps_sql[] =
 	"        coalesce(status, 'unreached') AS status, child_run_id,"
 	"        coalesce(status || CASE WHEN status = 'running' AND percent > 0"
 	"                           THEN ' ' || floor(percent) || '%' ELSE '' END, spec->>'kind') AS note"
-	" FROM tree LEFT JOIN latest ON step = spec->>'name', " LABEL_OF(
-		"spec->>'name'") " ORDER BY path";
+	" FROM tree LEFT JOIN latest ON step = spec->>'name',"
+	"      concat(spec->>'name') AS caption, " LABEL " ORDER BY path";
 
 /* Shortest first.  Steps are numbered from 0, and routes with the same ends are one. */
 static const char routes_sql[] =
@@ -60,8 +60,8 @@ static const char routes_sql[] =
 	"           GROUP BY 1, 2, 3)"
 	" SELECT a.number AS source, b.number AS target, finish, statuses, label, chars"
 	" FROM route JOIN top a ON a.name = step LEFT JOIN top b ON b.name = goto,"
-	"      concat_ws(' → ', statuses, finish) AS caption, " LABEL_OF(
-		"caption") " ORDER BY abs(b.number - a.number), n";
+	"      concat_ws(' → ', statuses, finish) AS caption, " LABEL
+	" ORDER BY abs(b.number - a.number), n";
 
 typedef struct Node
 {

@@ -17,12 +17,12 @@
 	"{?has_dead}<form method='post' action='" QUEUE_URL "'>"                                       \
 	"<button data-confirm='Requeue all dead messages of {queue}?'>Requeue all</button></form>{/}"
 
-static const char dead_sql[] = "SELECT id, attempt, due_at, " BX_EXCERPT(
-	"payload::text") " AS payload,"
-					 "       " BX_EXCERPT(
-						 "error") " AS error"
-								  " FROM (SELECT * FROM batch_messages WHERE queue = $1 AND state = 'dead'"
-								  "       ORDER BY id LIMIT $2 OFFSET $3) AS page";
+#define PAYLOAD_EXCERPT BX_EXCERPT("payload::text")
+
+static const char dead_sql[] =
+	"SELECT id, attempt, due_at, " PAYLOAD_EXCERPT " AS payload, " BX_ERROR_EXCERPT " AS error"
+	" FROM (SELECT * FROM batch_messages WHERE queue = $1 AND state = 'dead'"
+	"       ORDER BY id LIMIT $2 OFFSET $3) AS page";
 
 static const BxTable queues_table = {
 	.name = "queues",

@@ -12,32 +12,32 @@
 
 #define OWN_URL "/run{@}&amp;run={$run:url}"
 
+#define PARAMS_EXCERPT BX_EXCERPT(BX_PARAMS_TEXT)
+#define ITEM_EXCERPT BX_EXCERPT("item #>> '{}'")
+#define DETAIL_EXCERPT BX_EXCERPT("detail")
+
 static const char run_sql[] =
 	"SELECT run_id, job, status, floor(percent) AS percent, read, written, skipped, attempt,"
 	"       parent_run_id, queued_at, started_at, finished_at, waiting, sqlstate,"
-	"       extract(epoch FROM duration) AS duration, " BX_EXCERPT(
-		"error") " AS error,"
-				 "       " BX_EXCERPT(
-					 BX_PARAMS_TEXT) " AS params,"
-									 "       status IN ('queued', 'running') AS can_stop,"
-									 "       status IN ('failed', 'stopped') AS can_restart"
-									 " FROM batch_runs WHERE run_id = $1::bigint";
+	"       extract(epoch FROM duration) AS duration,"
+	"       " BX_ERROR_EXCERPT " AS error, " PARAMS_EXCERPT " AS params,"
+	"       status IN ('queued', 'running') AS can_stop,"
+	"       status IN ('failed', 'stopped') AS can_restart"
+	" FROM batch_runs WHERE run_id = $1::bigint";
 
 static const char top_steps_sql[] =
 	"SELECT s->>'name' AS step FROM batch_jobs, jsonb_array_elements(flow->'steps') AS s"
 	" WHERE job = $1";
 
 /* The view keeps its rows in order, so that a page need not sort them all. */
-static const char rejects_sql[] = "SELECT step, phase, location, sqlstate, " BX_EXCERPT(
-	"error") " AS error,"
-			 "       " BX_EXCERPT(
-				 "item #>> '{}'") " AS item"
-								  " FROM (SELECT * FROM batch_rejects WHERE run_id = $1::bigint LIMIT $2 OFFSET $3) AS page";
+static const char rejects_sql[] =
+	"SELECT step, phase, location, sqlstate, " BX_ERROR_EXCERPT " AS error, " ITEM_EXCERPT
+	" AS item"
+	" FROM (SELECT * FROM batch_rejects WHERE run_id = $1::bigint LIMIT $2 OFFSET $3) AS page";
 
-static const char events_sql[] = "SELECT at, step, event, " BX_EXCERPT(
-	"detail") " AS detail"
-			  " FROM (SELECT * FROM batch_events WHERE run_id = $1::bigint"
-			  "       ORDER BY at DESC LIMIT $2 OFFSET $3) AS page";
+static const char events_sql[] = "SELECT at, step, event, " DETAIL_EXCERPT " AS detail"
+								 " FROM (SELECT * FROM batch_events WHERE run_id = $1::bigint"
+								 "       ORDER BY at DESC LIMIT $2 OFFSET $3) AS page";
 
 static const char heading_markup[] =
 	"<div class='heading'><div><h1><a href='" BX_JOB_URL "'>{job}</a>"

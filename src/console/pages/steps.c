@@ -13,15 +13,19 @@
 
 #define MAX_VISITS "200"
 
-/* A step that is under way has not ended; "starts" and "ends" count from the first start. */
+/*
+ * A step that is under way has not ended; "starts" and "ends" count from the
+ * first start.  A group's error only repeats that of one of its steps.
+ */
 static const char steps_sql[] =
 	"SELECT step, kind, status, nullif(exit_status, status) AS exit_status, parent, child_run_id,"
-	"       CASE WHEN kind = 'chunk' OR status = 'completed' THEN floor(percent) END AS percent,"
+	"       CASE WHEN kind <> 'task' OR status = 'completed' THEN floor(percent) END AS percent,"
 	"       kind = 'chunk' AS has_items, read, written, filtered, skipped,"
 	"       chunks, nullif(retries, 0) AS retries, CASE WHEN workers > 1 THEN workers END AS workers,"
-	"       items_per_second, extract(epoch FROM eta) AS eta, waiting, left(error, 500) AS error,"
-	"       visits, visits > " MAX_VISITS
-	" AS is_cut, extract(epoch FROM ended_at - started_at) AS duration,"
+	"       items_per_second, extract(epoch FROM eta) AS eta, waiting,"
+	"       CASE WHEN kind NOT IN ('sequence', 'parallel') THEN left(error, 500) END AS error,"
+	"       visits, visits > " MAX_VISITS " AS is_cut,"
+	"       extract(epoch FROM ended_at - started_at) AS duration,"
 	"       extract(epoch FROM started_at - min(started_at) OVER ()) AS starts,"
 	"       extract(epoch FROM ended_at - min(started_at) OVER ()) AS ends,"
 	"       min(started_at) OVER () AS origin"
