@@ -50,6 +50,14 @@ CALL replay('restart_inside', 'c');
 SELECT break();
 CALL replay('restart_inside');
 
+-- a step is held to the source that it began with, through any number of definitions
+SELECT batch_define('restart_stale', ARRAY[batch_parallel('both', ARRAY[task('a'), load('b')]), task('c')]);
+SELECT break('b', 'c');
+CALL play('restart_stale');
+SELECT batch_define('restart_stale', ARRAY[batch_parallel('both', ARRAY[task('a'), load('b', 'id > 6')]), task('c')]);
+CALL replay('restart_stale', 'c');
+SELECT refusal($$SELECT batch_restart('restart_stale', 'a')$$);
+
 -- of a sequence whose exit status failed the run, only the step that gave it is run again
 SELECT batch_define('restart_verdict', batch_sequence('all', ARRAY[task('work'),
 		batch_task('check', $$SELECT act('check'), batch_exit(CASE WHEN 'data' IN (TABLE broken) THEN 'bad' ELSE 'good' END)$$)]),
@@ -67,6 +75,13 @@ SELECT break('post');
 CALL play('restart_stop');
 SELECT break();
 CALL replay('restart_stop');
+
+-- a stop that comes while the step before a gate is being run again
+SELECT batch_define('restart_gate', ARRAY[task('a', rerun => true), task('b')],
+	routes => ARRAY[batch_on('a', '*', goto => 'b', finish => 'stopped')]);
+CALL play('restart_gate');
+SELECT batch_restart('restart_gate') > 0, batch_stop('restart_gate');
+CALL replay('restart_gate');
 
 -- a half-done step after a routed failure does not start afresh unasked
 SELECT batch_define('restart_later', ARRAY[task('extra'), load('load')],

@@ -19,6 +19,16 @@ FROM unnest(ARRAY['{}', '{"day": "soon"}', '{"day": "2027-01-02", "dya": 1}', '[
 SELECT refusal($$SELECT batch_start('running_nothing')$$);
 SELECT count(*) FROM batch_runs WHERE job = 'running_p';
 
+-- their values do not depend on the caller's settings
+SELECT batch_define('running_s', task('one'), params => 'age interval, share float8');
+BEGIN;
+SET LOCAL IntervalStyle = sql_standard;
+SET LOCAL extra_float_digits = -10;
+SELECT batch_start('running_s', '{"age": "-1 day -2 hours", "share": 0.123456789}') > 0;
+COMMIT;
+CALL outcome('running_s');
+SELECT params FROM batch_runs WHERE job = 'running_s';
+
 -- a run starts only if its caller commits
 SELECT batch_define('running_a', ARRAY[task('one'), task('two')], params => 'n int DEFAULT 1');
 BEGIN;

@@ -72,7 +72,7 @@ CREATE TABLE batchx.run (
 	parent_step_id bigint,
 	entry_step text,				-- where restarts begin, after one with from_step
 	entry_step_id bigint,			-- and the visit of the top-level step that is or holds it
-	tuning jsonb,					-- step name, or '' for all, to batch_tune's values
+	tuning jsonb,					-- step name to batch_tune's values
 	queued_at timestamptz NOT NULL DEFAULT clock_timestamp(),
 	start_at timestamptz NOT NULL,
 	started_at timestamptz,
@@ -106,6 +106,7 @@ CREATE TABLE batchx.step (
 	gated boolean NOT NULL DEFAULT false,	-- its route has stopped the run once
 	child_run_id bigint,
 	token uuid NOT NULL DEFAULT gen_random_uuid(),
+	spec jsonb,								-- what a restart compares a new definition with
 	source jsonb,							-- what the reader's partitions share
 	consumes boolean NOT NULL DEFAULT false,
 	workers int,

@@ -27,8 +27,7 @@ extern BxJob *bx_call_job(FunctionCallInfo fcinfo);
  */
 extern int64 bx_call_run(FunctionCallInfo fcinfo, bool as_owner);
 
-/* Starts the job that the first two arguments give, with if_running at this place and if_failed
- * next. */
+/* Starts the job of the first two arguments, with if_running at this place and if_failed next. */
 extern int64 bx_call_start(FunctionCallInfo fcinfo, TimestampTz at, int if_running);
 
 #endif

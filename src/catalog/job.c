@@ -83,8 +83,8 @@ bx_job_require_owner(const BxJob *job)
 				errmsg("permission denied: must be owner of job \"%s\"", job->name));
 }
 
-bool
-bx_job_may_use(const BxJob *job)
+static bool
+may_use(const BxJob *job)
 {
 	return has_privs_of_role(GetUserId(), job->owner) ||
 		   bx_sql(
@@ -96,7 +96,7 @@ bx_job_may_use(const BxJob *job)
 void
 bx_job_require_use(const BxJob *job)
 {
-	if (!bx_job_may_use(job))
+	if (!may_use(job))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied for job \"%s\"", job->name),
 				errhint("Its owner can allow this with batch_grant()."));

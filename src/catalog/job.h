@@ -30,7 +30,6 @@ extern Jsonb *bx_job_body(int64 definition_id);
 /* These raise an error unless the current user owns the job, or may start and stop it. */
 extern void bx_job_require_owner(const BxJob *job);
 extern void bx_job_require_use(const BxJob *job);
-extern bool bx_job_may_use(const BxJob *job);
 
 extern void bx_job_set_grant(const char *name, Oid role, bool granted);
 

@@ -10,7 +10,7 @@
 
 #define COLUMNS                                                                                    \
 	"id, run_id, parent_id, name, kind, status, exit_status, replay, passed, gated, child_run_id," \
-	" token::text, source, sqlstate, error"
+	" token::text, spec, source, sqlstate, error"
 #define SELECT_VISITS "SELECT " COLUMNS " FROM batchx.step"
 
 static BxVisit *
@@ -34,6 +34,7 @@ read_visit(const BxRows *rows, int row)
 	visit->gated = bx_rows_bool(rows, row, column++);
 	visit->child_run_id = bx_rows_int(rows, row, column++);
 	visit->token = bx_rows_text(rows, row, column++);
+	visit->spec = bx_rows_json(rows, row, column++);
 	visit->source = bx_rows_json(rows, row, column++);
 	visit->failure.sqlstate = bx_rows_text(rows, row, column++);
 	visit->failure.text = bx_rows_text(rows, row, column);
@@ -103,12 +104,14 @@ bx_visit_children(int64 parent_id)
 }
 
 BxVisit *
-bx_visit_insert(int64 run_id, int64 parent_id, const char *name, const char *kind, int leaves)
+bx_visit_insert(int64 run_id, int64 parent_id, const char *name, const char *kind, int leaves,
+				Jsonb *spec)
 {
 	return read_visit(
-		bx_sql("INSERT INTO batchx.step (run_id, parent_id, name, kind, leaves, status)"
-			   " VALUES ($1, nullif($2, 0), $3, $4, $5, 'queued') RETURNING " COLUMNS,
-			   BX_INT(run_id), BX_INT(parent_id), BX_TEXT(name), BX_TEXT(kind), BX_INT(leaves)),
+		bx_sql("INSERT INTO batchx.step (run_id, parent_id, name, kind, leaves, spec, status)"
+			   " VALUES ($1, nullif($2, 0), $3, $4, $5, $6, 'queued') RETURNING " COLUMNS,
+			   BX_INT(run_id), BX_INT(parent_id), BX_TEXT(name), BX_TEXT(kind), BX_INT(leaves),
+			   BX_JSON(spec)),
 		0);
 }
 
@@ -117,12 +120,13 @@ bx_visit_save(const BxVisit *visit)
 {
 	bx_sql("UPDATE batchx.step SET status = $2, exit_status = $3, replay = $4, passed = $5,"
 		   " gated = $6, child_run_id = nullif($7, 0), source = $8, sqlstate = $9, error = $10,"
-		   " finished_at = CASE WHEN NOT $11 THEN coalesce(finished_at, clock_timestamp()) END"
-		   " WHERE id = $1",
+		   " finished_at = CASE WHEN NOT $11 THEN coalesce(finished_at, clock_timestamp()) END,"
+		   " spec = $12 WHERE id = $1",
 		   BX_INT(visit->id), BX_TEXT(bx_status_names[visit->status]), BX_TEXT(visit->exit_status),
 		   BX_BOOL(visit->replay), BX_BOOL(visit->passed), BX_BOOL(visit->gated),
 		   BX_INT(visit->child_run_id), BX_JSON(visit->source), BX_TEXT(visit->failure.sqlstate),
-		   BX_TEXT(visit->failure.text), BX_BOOL(bx_is_active(visit->status)));
+		   BX_TEXT(visit->failure.text), BX_BOOL(bx_is_active(visit->status)),
+		   BX_JSON(visit->spec));
 }
 
 void
@@ -165,9 +169,9 @@ void
 bx_visit_fold(int64 id)
 {
 	bx_sql("WITH freed AS (DELETE FROM batchx.unit WHERE step_id = $1)"
-		   " UPDATE batchx.step s SET source = NULL, read = u.read, written = u.written,"
-		   "  filtered = u.filtered, skipped = u.skipped, chunks = u.chunks, retries = u.retries,"
-		   "  done = u.done"
+		   " UPDATE batchx.step s SET spec = NULL, source = NULL, read = u.read,"
+		   "  written = u.written, filtered = u.filtered, skipped = u.skipped, chunks = u.chunks,"
+		   "  retries = u.retries, done = u.done"
 		   " FROM batchx.unit_sums u WHERE s.id = $1 AND u.step_id = $1",
 		   BX_INT(id));
 	bx_staged_free(id);
@@ -187,9 +191,9 @@ bx_visit_clear(BxVisit *visit, bool delete)
 	else
 		*visit = *read_visit(
 			bx_sql("UPDATE batchx.step SET status = 'stopped', exit_status = NULL,"
-				   " child_run_id = NULL, token = DEFAULT, source = NULL, workers = NULL, read = 0,"
-				   " written = 0, filtered = 0, skipped = 0, chunks = 0, retries = 0, done = NULL,"
-				   " started_at = NULL, sqlstate = NULL, error = NULL"
+				   " child_run_id = NULL, token = DEFAULT, spec = NULL, source = NULL,"
+				   " workers = NULL, read = 0, written = 0, filtered = 0, skipped = 0, chunks = 0,"
+				   " retries = 0, done = NULL, started_at = NULL, sqlstate = NULL, error = NULL"
 				   " WHERE id = $1 RETURNING " COLUMNS,
 				   BX_INT(visit->id)),
 			0);

@@ -25,6 +25,7 @@ typedef struct BxVisit
 	bool gated;	 /* its route has stopped the run once */
 	int64 child_run_id;
 	char *token;
+	Jsonb *spec; /* of an unfinished chunk or subjob step, when it was last opened */
 	Jsonb *source;
 	BxFailure failure;
 } BxVisit;
@@ -41,7 +42,7 @@ extern List *bx_visits_unfinished(int64 run_id); /* failed or stopped */
 extern List *bx_visit_children(int64 parent_id);
 
 extern BxVisit *bx_visit_insert(int64 run_id, int64 parent_id, const char *name, const char *kind,
-								int leaves);
+								int leaves, Jsonb *spec);
 extern void bx_visit_save(const BxVisit *visit);
 
 /* Puts it last in that order. */

@@ -60,12 +60,11 @@ extern int64 bx_relaunch(int64 run_id);
 typedef struct BxResume
 {
 	BxFlow *flow; /* with the new definition */
-	const BxDefinition *old;
 	bool force;
 } BxResume;
 
-/* What keeps a step from going on under the new definition, or NULL. */
-extern char *bx_resume_obstacle(const BxResume *resume, const BxVisit *visit);
+/* What keeps a step from going on under a definition, or NULL. */
+extern char *bx_resume_obstacle(const BxDefinition *definition, const BxVisit *visit);
 
 /* Checks the source and the targets of a half-done chunk step. */
 extern void bx_resume_chunk_step(const BxResume *resume, BxVisit *visit);

@@ -148,6 +148,7 @@ open_visit(BxFlow *flow, const BxStep *step, BxVisit *visit, bool fresh)
 static BxVisit *
 enter(BxFlow *flow, const BxStep *step, const BxVisit *parent)
 {
+	Jsonb *spec = step->kind == BX_STEP_CHUNK || step->kind == BX_STEP_SUBJOB ? step->spec : NULL;
 	BxVisit *visit = NULL;
 	bool passes;
 
@@ -158,7 +159,7 @@ enter(BxFlow *flow, const BxStep *step, const BxVisit *parent)
 	if (visit == NULL)
 	{
 		visit = bx_visit_insert(flow->run->id, parent ? parent->id : 0, step->name,
-								bx_step_kinds[step->kind], step->leaves);
+								bx_step_kinds[step->kind], step->leaves, spec);
 		open_visit(flow, step, visit, true);
 		return visit;
 	}
@@ -170,6 +171,7 @@ enter(BxFlow *flow, const BxStep *step, const BxVisit *parent)
 		if (visit->status == BX_COMPLETED && bx_visit_is_leaf(visit))
 			bx_visit_clear(visit, false);
 		visit->status = BX_QUEUED;
+		visit->spec = spec;
 		visit->exit_status = NULL;
 		visit->failure = (BxFailure){0};
 	}

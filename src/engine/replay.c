@@ -105,7 +105,7 @@ is_dead_end(const BxResume *resume, const BxVisit *visit)
 	const BxStep *step = bx_definition_step(resume->flow->definition, visit->name);
 	const BxRoute *route;
 
-	if (step == NULL || !visit->gated)
+	if (step == NULL || !visit->gated || visit->status == BX_STOPPED)
 		return false;
 	route = bx_route_find(resume->flow->definition, step, visit->exit_status);
 	return route != NULL && route->finish == BX_FINISH_STOPPED && route->to == NULL;
@@ -336,7 +336,7 @@ prepare_leaf(const BxResume *resume, BxVisit *visit)
 static void
 prepare(const BxResume *resume, BxVisit *visit)
 {
-	char *obstacle = bx_resume_obstacle(resume, visit);
+	char *obstacle = bx_resume_obstacle(resume->flow->definition, visit);
 	List *children;
 	ListCell *cell;
 

@@ -14,10 +14,9 @@
 #include "shared/lock.h"
 
 /* Gives the run its job's current definition. */
-static BxResume
-adopt_definition(BxFlow *flow, bool force)
+static void
+adopt_definition(BxFlow *flow)
 {
-	BxResume resume = {flow, bx_flow_definition(flow), force};
 	BxRun *run = flow->run;
 	BxJob *job;
 
@@ -35,16 +34,15 @@ adopt_definition(BxFlow *flow, bool force)
 	run->steps = flow->definition->leaves;
 	run->params = bx_resolve_params(job, flow->definition,
 									bx_params_pass(flow->definition->params, run->params, NULL));
-	return resume;
 }
 
 void
 bx_restart_prepare(BxFlow *flow, const char *from_step, bool force)
 {
-	BxResume resume = adopt_definition(flow, force);
 	BxRun *run = flow->run;
 
 	check_stack_depth();
+	adopt_definition(flow);
 	if (from_step != NULL)
 		run->entry_step = pstrdup(from_step);
 	else if (run->entry_step && bx_definition_step(flow->definition, run->entry_step) == NULL)
@@ -52,25 +50,25 @@ bx_restart_prepare(BxFlow *flow, const char *from_step, bool force)
 						 "The run was restarted from this step, which is gone from the job's "
 						 "definition.",
 						 false);
-	bx_replay_mark(&resume,
+	bx_replay_mark(&(BxResume){flow, force},
 				   from_step ? bx_definition_require_step(flow->definition, from_step) : NULL);
 	run->copied = false;
 	bx_run_save(run);
 }
 
 static void
-check_live_visits(const BxResume *resume)
+check_live_visits(const BxFlow *flow, const BxDefinition *old)
 {
-	List *visits = bx_visits_of_run(resume->flow->run->id);
+	List *visits = bx_visits_of_run(flow->run->id);
 	ListCell *cell;
 
 	foreach(cell, visits)
 	{
 		BxVisit *visit = lfirst(cell);
-		char *obstacle = bx_resume_obstacle(resume, visit);
+		char *obstacle = bx_resume_obstacle(flow->definition, visit);
 
-		/* One that the old definition lacks too has been let pass before. */
-		if (obstacle != NULL && bx_definition_step(resume->old, visit->name) != NULL &&
+		/* One that did not fit the old definition either has been let pass before. */
+		if (obstacle != NULL && bx_resume_obstacle(old, visit) == NULL &&
 			(bx_is_active(visit->status) || visit->replay || bx_visit_has_progress(visit)))
 			bx_resume_refuse(visit->run_id, visit->name, obstacle, false);
 	}
@@ -79,18 +77,19 @@ check_live_visits(const BxResume *resume)
 static void
 update_live(BxFlow *flow)
 {
-	BxResume resume = adopt_definition(flow, false);
+	const BxDefinition *old = bx_flow_definition(flow);
 	BxRun *run = flow->run;
 
+	adopt_definition(flow);
 	bx_run_save(run);
 	bx_event_add(run->id, NULL, "redefined", NULL);
 	if (run->status == BX_QUEUED && run->attempt == 1)
 	{
-		bx_replay_nothing(&resume);
+		bx_replay_nothing(&(BxResume){flow, false});
 		bx_flow_begin(flow);
 		return;
 	}
-	check_live_visits(&resume);
+	check_live_visits(flow, old);
 	bx_reconsider(flow);
 }
 

@@ -66,38 +66,40 @@ changed_option(Jsonb *old, Jsonb *new, bool reader)
 	return changed;
 }
 
-static const char *
-parent_name(const BxStep *step)
+static bool
+is_in_place(const BxStep *step, const BxVisit *visit)
 {
-	return step->parent ? step->parent->name : "";
+	if (step->parent == NULL || visit->parent_id == 0)
+		return step->parent == NULL && visit->parent_id == 0;
+	return strcmp(step->parent->name, bx_visit_find(visit->parent_id)->name) == 0;
 }
 
 char *
-bx_resume_obstacle(const BxResume *resume, const BxVisit *visit)
+bx_resume_obstacle(const BxDefinition *definition, const BxVisit *visit)
 {
-	const BxStep *old = bx_definition_step(resume->old, visit->name);
-	const BxStep *new = bx_definition_step(resume->flow->definition, visit->name);
+	const BxStep *step = bx_definition_step(definition, visit->name);
+	Jsonb *old = visit->spec;
 	const char *option;
 
-	if (old == NULL || new == NULL)
+	if (step == NULL)
 		return "The step is gone from the job's definition.";
-	if (old->kind != new->kind || strcmp(parent_name(old), parent_name(new)) != 0)
+	if (step->kind != bx_visit_kind(visit) || !is_in_place(step, visit))
 		return "The step has changed its kind or its place in the job.";
-	if (visit->status == BX_COMPLETED || visit->status == BX_ABANDONED)
+	if (visit->status == BX_COMPLETED || visit->status == BX_ABANDONED || old == NULL)
 		return NULL;
-	if (!bx_json_equal(bx_json_member(old->spec, "job"), bx_json_member(new->spec, "job")))
+	if (!bx_json_equal(bx_json_member(old, "job"), bx_json_member(step->spec, "job")))
 		return "The step's child job has changed.";
-	if (!bx_json_equal(bx_json_member(old->spec, "params"), bx_json_member(new->spec, "params")))
+	if (!bx_json_equal(bx_json_member(old, "params"), bx_json_member(step->spec, "params")))
 		return "The parameters that the step gives its child job have changed.";
-	if (new->kind != BX_STEP_CHUNK)
+	if (step->kind != BX_STEP_CHUNK)
 		return NULL;
 
-	option = changed_option(bx_json_member(old->spec, "reader"),
-							bx_json_member(new->spec, "reader"), true);
+	option =
+		changed_option(bx_json_member(old, "reader"), bx_json_member(step->spec, "reader"), true);
 	if (option != NULL)
 		return psprintf("The step's source has changed: its reader's %s differs.", option);
-	option = changed_option(bx_json_member(old->spec, "writer"),
-							bx_json_member(new->spec, "writer"), false);
+	option =
+		changed_option(bx_json_member(old, "writer"), bx_json_member(step->spec, "writer"), false);
 	if (option != NULL)
 		return psprintf("The step's destination or output format has changed: its writer's %s "
 						"differs.",

@@ -18,6 +18,7 @@
 #include "parser/parse_expr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 #include "job/columns.h"
@@ -120,11 +121,26 @@ convert(TupleDesc desc, int column, Jsonb *values, Node *fallback)
 	return conversion;
 }
 
+/* Spelled the same whoever starts the run, so that equal values compare equal. */
 static Jsonb *
 as_json(Conversion result)
 {
-	return result.isnull ? bx_json_null()
-						 : bx_json_from_datum(result.value, result.column->atttypid);
+	static const char *const spelling[][2] = {{"datestyle", "ISO"},
+											  {"intervalstyle", "postgres"},
+											  {"extra_float_digits", "1"},
+											  {"bytea_output", "hex"}};
+	Jsonb *json;
+	int level;
+
+	if (result.isnull)
+		return bx_json_null();
+	level = NewGUCNestLevel();
+	for (size_t i = 0; i < lengthof(spelling); i++)
+		(void) set_config_option(spelling[i][0], spelling[i][1], PGC_USERSET, PGC_S_SESSION,
+								 GUC_ACTION_SAVE, true, 0, false);
+	json = bx_json_from_datum(result.value, result.column->atttypid);
+	AtEOXact_GUC(true, level);
+	return json;
 }
 
 static bool

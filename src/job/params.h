@@ -10,8 +10,7 @@
 
 #include "query/items.h"
 
-/* Checks the values given against a column list, and adds defaults.  Equal values come out equal.
- */
+/* Checks the values against a column list, and adds defaults.  Equal values come out equal. */
 extern Jsonb *bx_params_resolve(const char *list, Jsonb *given);
 
 /* Those of "values" that the list names, overlaid with "more", which may be NULL. */
