@@ -3,7 +3,10 @@
 use strict;
 use warnings FATAL => 'all';
 
+use BatchX qw(write_file);
 use Bench;
+use IPC::Run;
+use Test::More ();
 
 my $clean = bench_dir() . '/source.csv';
 my $dirty = bench_dir() . '/dirty.csv';
@@ -59,3 +62,34 @@ csv_to_table(
 	skip_limit => scaled(2_000_000),
 	must => [ 0.5, 0.7 ],
 	aim => 1.5);
+
+# pgloader is too slow for the whole file.
+sub beside_pgloader
+{
+	my $file = bench_dir() . '/part.csv';
+	my $step = "batch_chunk('load', batch_from_file('$file'), batch_to_table('target')";
+	my $pgloader = sub {
+		my $target = sprintf 'postgresql://%s@unix:%s:%d/postgres?tablename=target',
+		  query('SELECT current_user'), node()->host, node()->port;
+		my $commands = write_file("$file.load",
+			"LOAD CSV FROM '$file' INTO $target WITH skip header = 1, fields terminated by ',';");
+		IPC::Run::run([ 'pgloader', '--root-dir', bench_dir(), $commands ], '>&', \my $report)
+		  or die "pgloader failed\n";
+	};
+
+	return compare(
+		name => 'CSV to table, primary key, a tenth of the rows',
+		against => 'pgloader',
+		setup => 'COPY (' . standard_rows(scaled(200_000)) . ") TO '$file' (FORMAT csv, HEADER)",
+		reset => new_target('PRIMARY KEY (id)'),
+		baseline => $pgloader,
+		variants =>
+		  [ job_variant('1 worker', "$step)"), job_variant('2 workers', "$step, workers => 2)") ],
+		check => digest('target'));
+}
+
+if (grep { -x "$_/pgloader" } split /:/, $ENV{PATH})
+{
+	beside_pgloader();
+}
+else { Test::More::diag('pgloader is not installed') }
