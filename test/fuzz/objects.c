@@ -111,7 +111,11 @@ void TupleDescInitEntry(TupleDesc desc, AttrNumber attributeNumber, const char *
 TupleDesc BlessTupleDesc(TupleDesc tupdesc) { abort(); }
 void fmgr_info(Oid functionId, FmgrInfo *finfo) { abort(); }
 text *cstring_to_text(const char *s) { abort(); }
-struct varlena *pg_detoast_datum(struct varlena *datum) { abort(); }
+char *json_errdetail(JsonParseErrorType error, JsonLexContext *lex) { return ""; }
 Datum GetAttributeByNum(HeapTupleHeader tuple, AttrNumber attrno, bool *isNull) { abort(); }
+struct varlena *pg_detoast_datum(struct varlena *datum) { abort(); }
 Datum datumCopy(Datum value, bool typByVal, int typLen) { abort(); }
+#ifndef DatumGetHeapTupleHeader
+HeapTupleHeader DatumGetHeapTupleHeader(Datum t) { abort(); }
+#endif
 /* clang-format on */
