@@ -126,4 +126,12 @@
 
 #define BX_SERVER_EXTENDS_IN_BULK (PG_VERSION_NUM >= 160000)
 
+/* The expressions that a join's or a grouping's columns stand for; NIL for other entries. */
+#if PG_VERSION_NUM >= 180000
+#define bx_entry_aliases(entry) \
+	((entry)->rtekind == RTE_GROUP ? (entry)->groupexprs : (entry)->joinaliasvars)
+#else
+#define bx_entry_aliases(entry) ((entry)->joinaliasvars)
+#endif
+
 #endif

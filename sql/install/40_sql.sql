@@ -6,6 +6,10 @@ LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'bx_scan_support';
 CREATE FUNCTION batchx.items() RETURNS SETOF record
 LANGUAGE c VOLATILE SUPPORT batchx.items_support AS 'MODULE_PATHNAME', 'bx_scan_items';
 
+CREATE FUNCTION batchx.read_as(value text, sample anyelement, column_name text, date_order int,
+							   decimal_mark "char") RETURNS anyelement
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'bx_retype_value';
+
 CREATE FUNCTION batch_to_table(relation text, on_conflict text DEFAULT NULL,
 							   conflict_key text DEFAULT NULL) RETURNS jsonb
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'bx_construct';

@@ -39,6 +39,8 @@ typedef struct Pass
 	BxInsertReject reject;
 } Pass;
 
+PG_FUNCTION_INFO_V1(bx_retype_value);
+
 static bool
 is_text(Oid type)
 {
@@ -151,4 +153,43 @@ bx_retype_run(BxRetype *retype, const BxItems *items, BxInsertReject reject)
 	else
 		bx_fault_shelter(convert_rows, &pass);
 	return pass.out;
+}
+
+static BxConverter *
+call_converter(FunctionCallInfo fcinfo)
+{
+	MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
+	BxConverter *converter = palloc(sizeof(BxConverter));
+	int order = PG_ARGISNULL(3) ? -1 : PG_GETARG_INT32(3);
+	char mark = PG_ARGISNULL(4) ? '?' : PG_GETARG_CHAR(4);
+
+	/* Users may call the function themselves. */
+	if (PG_ARGISNULL(2) || order < BX_DATE_UNSTATED || order > BX_DATE_YMD ||
+		strchr(".,", mark) == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("batchx.read_as() is not for direct use"), errhint("Write a cast."));
+	bx_convert_init(converter, text_to_cstring(PG_GETARG_TEXT_PP(2)),
+					get_fn_expr_rettype(fcinfo->flinfo), -1,
+					(BxSpelling){.date_order = order, .decimal_mark = mark});
+	MemoryContextSwitchTo(caller);
+	return converter;
+}
+
+/* batchx.read_as(), which stands in for a cast in a step's SQL. */
+Datum
+bx_retype_value(PG_FUNCTION_ARGS)
+{
+	text *string;
+	BxFault fault;
+	Datum value = 0;
+
+	if (PG_ARGISNULL(0))
+		PG_RETURN_NULL();
+	if (fcinfo->flinfo->fn_extra == NULL)
+		fcinfo->flinfo->fn_extra = call_converter(fcinfo);
+	string = PG_GETARG_TEXT_PP(0);
+	if (!bx_convert(fcinfo->flinfo->fn_extra, VARDATA_ANY(string), (int) VARSIZE_ANY_EXHDR(string),
+					&value, &fcinfo->isnull, &fault))
+		bx_fault_raise(&fault);
+	return value;
 }

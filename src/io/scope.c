@@ -7,6 +7,8 @@
 #include "executor/spi.h"
 
 #include "catalog/journal.h"
+#include "format/convert.h"
+#include "io/reader.h"
 #include "io/scope.h"
 #include "shared/pool.h"
 #include "util/json.h"
@@ -14,7 +16,16 @@
 BxQueryEnv
 bx_scope_env(BxScope *scope, TupleDesc items)
 {
-	return (BxQueryEnv){.params = scope->params, .items = items, .effects = &scope->effects};
+	const BxSpelling *spelling = scope->reader != NULL ? scope->reader->spelling : NULL;
+	BxQueryEnv env = {.params = scope->params, .items = items, .effects = &scope->effects};
+
+	if (items != NULL && spelling != NULL)
+	{
+		env.spelled = true;
+		env.date_order = (int) spelling->date_order;
+		env.decimal_mark = spelling->decimal_mark;
+	}
+	return env;
 }
 
 BxShelf

@@ -15,6 +15,7 @@
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 
+#include "query/casts.h"
 #include "query/names.h"
 
 static Node *
@@ -152,8 +153,10 @@ bx_names_setup(ParseState *state, void *env)
 Query *
 bx_names_analyze(RawStmt *statement, const char *sql, const BxQueryEnv *env)
 {
-	return parse_analyze_withcb(copyObject(statement), sql, bx_names_setup,
-								unconstify(BxQueryEnv *, env), NULL);
+	Query *query = parse_analyze_withcb(copyObject(statement), sql, bx_names_setup,
+										unconstify(BxQueryEnv *, env), NULL);
+
+	return bx_casts_respell(query, env);
 }
 
 ParamListInfo

@@ -51,9 +51,8 @@ enter(Query *query, List *levels)
 	return lcons(query, list_copy(levels));
 }
 
-/* Finds the WITH query that "entry" reads, and makes "levels" those around it. */
-static CommonTableExpr *
-find_cte(const RangeTblEntry *entry, List **levels)
+CommonTableExpr *
+bx_origin_find_cte(const RangeTblEntry *entry, List **levels)
 {
 	ListCell *cell;
 
@@ -70,8 +69,8 @@ is_traced(const CommonTableExpr *cte)
 	return cte->ctecolnames != NIL && strcmp(strVal(llast(cte->ctecolnames)), ORIGIN) == 0;
 }
 
-static bool
-is_items(const RangeTblEntry *entry)
+bool
+bx_origin_is_items(const RangeTblEntry *entry)
 {
 	Node *call;
 
@@ -112,8 +111,8 @@ carries_items(RangeTblEntry *entry, List *levels)
 	if (entry->rtekind == RTE_SUBQUERY)
 		return reads_items((Node *) entry->subquery, &search);
 	if (entry->rtekind != RTE_CTE)
-		return is_items(entry);
-	cte = find_cte(entry, &search.levels);
+		return bx_origin_is_items(entry);
+	cte = bx_origin_find_cte(entry, &search.levels);
 	return is_traced(cte) || (!entry->self_reference && reads_items(cte->ctequery, &search));
 }
 
@@ -179,7 +178,7 @@ add_name(List **names)
 static void
 trace_cte(RangeTblEntry *entry, List *levels)
 {
-	CommonTableExpr *cte = find_cte(entry, &levels);
+	CommonTableExpr *cte = bx_origin_find_cte(entry, &levels);
 
 	if (cte->search_clause != NULL || cte->cycle_clause != NULL)
 		bx_origin_refuse("has a SEARCH or CYCLE clause over items");

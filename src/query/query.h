@@ -38,6 +38,11 @@ typedef struct BxQueryEnv
 	BxEffects *effects; /* if not NULL, is added to whenever it is analysed or planned */
 	bool generic;		/* one plan will do for all arguments and any number of items */
 	bool walks;			/* and it should follow an index in order, so as to start at once */
+
+	/* Whether the items' text is a file's or a service's, and then the fields of its BxSpelling. */
+	bool spelled;
+	int date_order;
+	char decimal_mark;
 } BxQueryEnv;
 
 /* What those names stand for in one execution. */

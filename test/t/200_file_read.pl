@@ -373,6 +373,34 @@ reads(
 	'{"id":1}' . "\n" . '{"id":1,"name":' . ('[' x 100_000),
 	qr/nested more than 1000.*in.jsonl:2/, %jsonl);
 
+# Casts in a step's SQL read the file's text as the reader would.
+my %casts = (table => 'day date, amount numeric', options => q{date_order => 'DMY', decimal_mark => ','});
+my $spelled = "day;amount\n03/04/2027;1.234\n";
+for my $processor (
+	'SELECT day::date, amount::numeric FROM items',
+	q{SELECT (day || ' 10:00')::timestamp::date AS day, nullif(amount, '-')::numeric(6) AS amount FROM items},
+	'WITH w AS (SELECT * FROM (TABLE items) s) SELECT (SELECT day::date), amount::varchar::int FROM w',
+	q{SELECT day::date, amount::int * CASE WHEN day <> '' THEN rate END::float4 / 1.25 AS amount
+	  FROM items JOIN (VALUES ('1.250')) r (rate) ON true},
+	q{SELECT day::date, part::int AS amount FROM items, unnest(string_to_array(amount, '+')) part})
+{
+	reads("the casts in $processor", $spelled, [ [ '2027-04-03', 1234 ] ],
+		%casts, step => "processor => \$\$$processor\$\$");
+}
+reads(
+	'a cast does not guess the order of a date', $spelled,
+	qr/"day": "03\/04\/2027".*date_order.*in.csv:2/,
+	table => 'day date',
+	step => q{processor => 'SELECT day::date FROM items'});
+is( run_step(
+		$node, 'load',
+		"reader => batch_from_file('$dir/in.csv', $casts{options}),
+		 writer => batch_to_sql('CALL keep(item.day::date)', per => 'item')",
+		before => 'CREATE PROCEDURE keep(day date) BEGIN ATOMIC INSERT INTO t VALUES (day); END')
+	  || sql($node, 'TABLE t; DROP PROCEDURE keep'),
+	'2027-04-03',
+	'a cast in a call');
+
 # A database in another encoding
 sql($node, q{CREATE DATABASE latin TEMPLATE template0 ENCODING 'LATIN1' LOCALE 'C'});
 write_file("$dir/in.csv", "\xEF\xBB\xBFname\nZoë\n€\n");
