@@ -130,6 +130,39 @@ SELECT (SELECT count(*) FROM behind) AS kept, (SELECT count(*) FROM archive) AS 
 \set VERBOSITY default
 SELECT batch_drop('changes');
 
+-- A value that fails a backfill is named by its key.
+CREATE TABLE digits AS SELECT i AS id, nullif(i, 5)::text AS t, 0 AS n FROM generate_series(1, 9) i;
+ALTER TABLE digits ADD PRIMARY KEY (id);
+\set VERBOSITY sqlstate
+CALL run(batch_from_table('digits'), batch_update($$n = coalesce(t, 'x')::int$$));
+SELECT split_part(error, E'\n', 1) AS error FROM last_step;
+
+-- A move does not let a table's key to itself take or change rows that it has yet to store.
+CREATE TABLE tree (id int PRIMARY KEY, parent int REFERENCES tree ON DELETE CASCADE);
+CREATE TABLE chain (id int PRIMARY KEY, parent int REFERENCES chain ON DELETE SET NULL)
+	PARTITION BY RANGE (id);
+CREATE TABLE chain_all PARTITION OF chain DEFAULT;
+CREATE TABLE felled (LIKE tree);
+INSERT INTO tree SELECT i, nullif(i - 1, 0) FROM generate_series(1, 20) i;
+INSERT INTO chain TABLE tree;
+CREATE PROCEDURE fell(reader jsonb) LANGUAGE plpgsql AS $$
+BEGIN
+	PERFORM batch_define('changes', batch_chunk('change', reader,
+		batch_to_all(ARRAY[batch_to_table('felled'), batch_delete()]), chunk_size => 7));
+	COMMIT;
+	CALL batch_run('changes', if_failed => 'new');
+END
+$$;
+CALL fell(batch_from_table('tree'));
+SELECT written, error FROM last_step;
+CALL fell(batch_from_table('tree', 'id < 3'));
+CALL fell(batch_from_table('chain'));
+CALL fell(batch_from_table('tree', key => 'id DESC'));
+CALL fell(batch_from_table('chain', 'id < 3'));
+SELECT (SELECT count(*) FROM tree) AS tree, (SELECT count(*) FROM chain) AS chain,
+	   count(*) AS felled, count(parent) AS with_parent FROM felled;
+\set VERBOSITY default
+
 -- Mistakes.
 CREATE TABLE derived (a int, b int GENERATED ALWAYS AS (a + 1) STORED PRIMARY KEY);
 CREATE MATERIALIZED VIEW frozen AS TABLE model;

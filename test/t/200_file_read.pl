@@ -374,7 +374,8 @@ reads(
 	qr/nested more than 1000.*in.jsonl:2/, %jsonl);
 
 # Casts in a step's SQL read the file's text as the reader would.
-my %casts = (table => 'day date, amount numeric', options => q{date_order => 'DMY', decimal_mark => ','});
+my %casts =
+  (table => 'day date, amount numeric', options => q{date_order => 'DMY', decimal_mark => ','});
 my $spelled = "day;amount\n03/04/2027;1.234\n";
 for my $processor (
 	'SELECT day::date, amount::numeric FROM items',
@@ -384,7 +385,9 @@ for my $processor (
 	  FROM items JOIN (VALUES ('1.250')) r (rate) ON true},
 	q{SELECT day::date, part::int AS amount FROM items, unnest(string_to_array(amount, '+')) part})
 {
-	reads("the casts in $processor", $spelled, [ [ '2027-04-03', 1234 ] ],
+	reads(
+		"the casts in $processor",
+		$spelled, [ [ '2027-04-03', 1234 ] ],
 		%casts, step => "processor => \$\$$processor\$\$");
 }
 reads(

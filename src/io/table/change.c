@@ -12,6 +12,7 @@
 #include "utils/lsyscache.h"
 
 #include "io/table/assignments.h"
+#include "io/table/cascade.h"
 #include "io/table/match.h"
 #include "io/writer.h"
 #include "job/spec.h"
@@ -27,11 +28,12 @@ typedef struct Change
 {
 	BxWriter writer;
 	BxMatch match;
-	const char *verb;
+	bool deletes;
 	const char *command; /* the statement, up to where it takes in other relations */
 	const char *joiner;	 /* the word that does so */
 	bool uses_items;
-	bool is_alone; /* nothing else in the step is known to change the rows */
+	bool is_alone;		/* nothing else in the step is known to change the rows */
+	BxCascade *cascade; /* of a move, or NULL */
 
 	TupleDesc desc; /* the items' columns if it uses them, then those to match by */
 	int width;		/* of the former */
@@ -77,7 +79,8 @@ prepare(Change *change, const char *sql, TupleDesc items)
 	env.generic = true;
 	env.nargs = items ? 0 : 1;
 	env.argtypes = places;
-	return bx_query_prepare(sql, &env);
+	return bx_query_prepare(change->cascade ? bx_cascade_statement(change->cascade, sql) : sql,
+							&env);
 }
 
 static BxQuery *
@@ -120,9 +123,11 @@ complete(Change *change, BxSource *source, Jsonb *spec, TupleDesc desc)
 	const bool no_nulls[BX_MATCH_COLUMNS] = {false};
 
 	change->writer.scope = scope;
-	change->writer.any_order = true;
 	change->is_alone = bx_json_equal(scope->writer_spec, spec);
 	bx_match_init(&change->match, source);
+	if (change->deletes && !change->is_alone && bx_source_is_table(source) && !source->distributed)
+		change->cascade = bx_cascade_find(source);
+	change->writer.any_order = change->cascade == NULL;
 
 	change->width = change->uses_items ? desc->natts : 0;
 	change->desc = CreateTemplateTupleDesc(change->width + change->match.width);
@@ -165,7 +170,6 @@ update_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 	if (source->identity && bx_assignments_touch(names, source, source->identity))
 		source->identity = NULL;
 
-	change->verb = "update";
 	change->command = psprintf("UPDATE %s SET %s\n", source->from,
 							   bx_assignments_sql(assignments, source, desc, &change->uses_items));
 	change->joiner = "FROM";
@@ -182,7 +186,7 @@ delete_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 		return &change->writer;
 	source = changed_source(scope, "batch_delete");
 
-	change->verb = "delete";
+	change->deletes = true;
 	change->command = psprintf("DELETE FROM %s", source->from);
 	change->joiner = "USING";
 	return complete(change, source, spec, desc);
@@ -278,10 +282,13 @@ refuse_count(const Change *change, const BxItems *items, uint64 changed)
 	bool passes = items->chunk->lock_rows && !change->match.is_exact;
 
 	bx_current_item = -1;
+	if (change->cascade && changed > (uint64) items->count)
+		bx_cascade_refuse(change->cascade);
 	ereport(ERROR,
 			errcode(passes ? ERRCODE_T_R_SERIALIZATION_FAILURE : ERRCODE_CARDINALITY_VIOLATION),
-			errmsg("batch_%s changed " UINT64_FORMAT " rows of %s, but was given %d", change->verb,
-				   changed, change->match.source->from, items->count),
+			errmsg("batch_%s changed " UINT64_FORMAT " rows of %s, but was given %d",
+				   change->deletes ? "delete" : "update", changed, change->match.source->from,
+				   items->count),
 			changed > (uint64) items->count
 				? errhint("Give batch_from_table a key that is unique.")
 				: errhint("Row security, a trigger or a rule may keep the job's owner from "

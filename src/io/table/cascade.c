@@ -1,0 +1,125 @@
+/*
+ * cascade.c
+ *		Notice the rows that a delete reaches through a table's keys to itself.
+ *
+ * When a move deletes a parent, ON DELETE CASCADE takes the children that later
+ * chunks would have stored, and SET NULL changes them before they are stored.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/pg_constraint.h"
+#include "nodes/parsenodes.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "io/table/cascade.h"
+
+#define GONE "\"batchx gone\""
+
+struct BxCascade
+{
+	const BxSource *source;
+	StringInfoData returned; /* the columns that the keys refer to */
+	StringInfoData reached;	 /* a query for the places of rows that refer to deleted ones */
+	StringInfoData names;
+};
+
+static char
+delete_action(Oid constraint)
+{
+	HeapTuple tuple = SearchSysCache1(CONSTROID, ObjectIdGetDatum(constraint));
+	char action;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for constraint %u", constraint);
+	action = ((Form_pg_constraint) GETSTRUCT(tuple))->confdeltype;
+	ReleaseSysCache(tuple);
+	return action;
+}
+
+static const char *
+column_name(const BxSource *source, AttrNumber number)
+{
+	return psprintf("%s.%s", source->from,
+					quote_identifier(get_attname(source->relid, number, false)));
+}
+
+static void
+add_key(BxCascade *cascade, const ForeignKeyCacheInfo *key, bool deletes)
+{
+	const BxSource *source = cascade->source;
+	const char *referring = "";
+	const char *referred = "";
+
+	for (int i = 0; i < key->nkeys; i++)
+	{
+		const char *alias = psprintf("key_%u_%d", key->conoid, i);
+		const char *comma = i > 0 ? ", " : "";
+
+		appendStringInfo(&cascade->returned, ", %s AS %s", column_name(source, key->confkey[i]),
+						 alias);
+		referring = psprintf("%s%s%s", referring, comma, column_name(source, key->conkey[i]));
+		referred = psprintf("%s%s%s", referred, comma, alias);
+	}
+
+	/* A row that stays in the table is meant to lose its parent. */
+	appendStringInfo(&cascade->reached,
+					 "%sSELECT tableoid, ctid FROM %s WHERE (%s) IN (SELECT %s FROM " GONE
+					 ") AND (%s\n)",
+					 cascade->reached.len > 0 ? " UNION ALL " : "", source->from, referring,
+					 referred, deletes || source->filter == NULL ? "true" : source->filter);
+	appendStringInfo(&cascade->names, "%s\"%s\"", cascade->names.len > 0 ? " or " : "",
+					 get_constraint_name(key->conoid));
+}
+
+BxCascade *
+bx_cascade_find(const BxSource *source)
+{
+	BxCascade *cascade = palloc(sizeof(BxCascade));
+	Relation table = table_open(source->relid, AccessShareLock);
+	List *keys = copyObject(RelationGetFKeyList(table));
+	ListCell *cell;
+
+	table_close(table, NoLock);
+	cascade->source = source;
+	initStringInfo(&cascade->returned);
+	initStringInfo(&cascade->reached);
+	initStringInfo(&cascade->names);
+	foreach(cell, keys)
+	{
+		const ForeignKeyCacheInfo *key = lfirst(cell);
+		char action = delete_action(key->conoid);
+
+		if (key->confrelid == source->relid && action != FKCONSTR_ACTION_NOACTION &&
+			action != FKCONSTR_ACTION_RESTRICT)
+			add_key(cascade, key, action == FKCONSTR_ACTION_CASCADE);
+	}
+	return cascade->names.len > 0 ? cascade : NULL;
+}
+
+char *
+bx_cascade_statement(const BxCascade *cascade, const char *delete)
+{
+	const char *from = cascade->source->from;
+
+	/* The main query sees the table as it was before the delete. */
+	return psprintf("WITH " GONE " AS (%s RETURNING %s.tableoid AS part, %s.ctid AS place%s) "
+					"SELECT part, place FROM " GONE " UNION %s",
+					delete, from, from, cascade->returned.data, cascade->reached.data);
+}
+
+void
+bx_cascade_refuse(const BxCascade *cascade)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+		errmsg("batch_delete would delete or change rows of %s that the step has not stored",
+			   cascade->source->from),
+		errdetail("They refer to this chunk's rows through foreign key %s.", cascade->names.data),
+		errhint("Move children before their parents, with one worker and a key such as "
+				"'id DESC'.  Or copy the rows in one step, and delete them in the next."));
+}

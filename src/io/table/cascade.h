@@ -1,0 +1,21 @@
+/*
+ * cascade.h
+ *		Notice the rows that a delete reaches through a table's keys to itself.
+ */
+#ifndef BX_TABLE_CASCADE_H
+#define BX_TABLE_CASCADE_H
+
+#include "io/table/source.h"
+
+typedef struct BxCascade BxCascade;
+
+/* NULL if no foreign key from the source to itself acts on a delete. */
+extern BxCascade *bx_cascade_find(const BxSource *source);
+
+/* A statement that runs this DELETE, and returns a row for each row deleted or reached. */
+extern char *bx_cascade_statement(const BxCascade *cascade, const char *delete);
+
+/* Raises the error for a move that has reached other rows. */
+extern void bx_cascade_refuse(const BxCascade *cascade);
+
+#endif
