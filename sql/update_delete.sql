@@ -136,6 +136,10 @@ ALTER TABLE digits ADD PRIMARY KEY (id);
 \set VERBOSITY sqlstate
 CALL run(batch_from_table('digits'), batch_update($$n = coalesce(t, 'x')::int$$));
 SELECT split_part(error, E'\n', 1) AS error FROM last_step;
+CREATE TABLE digit_uses (id int REFERENCES digits);
+INSERT INTO digit_uses VALUES (6);
+CALL run(batch_from_table('digits'), batch_delete());
+SELECT substring(error FROM '\(at .*?\)') AS place FROM last_step;
 
 -- A move does not let a table's key to itself take or change rows that it has yet to store.
 CREATE TABLE tree (id int PRIMARY KEY, parent int REFERENCES tree ON DELETE CASCADE);

@@ -232,6 +232,44 @@ row_of(const BxItems *items, int first, int end, int item)
 	return -1;
 }
 
+static bool
+fails_with(Attempt *attempt, const BxItems *items, int first, int end, const ErrorData *error)
+{
+	int rejects = list_length(attempt->chunk->rejects);
+	ErrorData *again;
+
+	attempt->items = bx_items_slice(items, first, end);
+	again = bx_attempt(write_range, attempt, false);
+	conclude(attempt, rejects, false);
+	return again != NULL && again->sqlerrcode == error->sqlerrcode &&
+		   strcmp(again->message, error->message) == 0;
+}
+
+/*
+ * The row that gives a range's error by itself, or -1.  A join or a foreign key
+ * does not tell.  The step is about to fail, so nothing that is tried is kept.
+ */
+static int
+find_culprit(Attempt *attempt, const BxItems *items, int first, int end, const ErrorData *error)
+{
+	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+
+	if ((category != ERRCODE_DATA_EXCEPTION &&
+		 category != ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION) ||
+		attempt->tolerance->pipeline->scope->effects.nonlocal)
+		return -1;
+	while (end - first > 1)
+	{
+		int middle = first + ((end - first) / 2);
+
+		if (fails_with(attempt, items, first, middle, error))
+			end = middle;
+		else
+			first = middle;
+	}
+	return fails_with(attempt, items, first, end, error) ? first : -1;
+}
+
 static void
 raise_from_range(const Attempt *attempt, ErrorData *error, int item)
 {
@@ -275,7 +313,10 @@ write_items(Attempt *attempt, const BxItems *items, BxTally *total)
 		suspect = end - next == 1 ? next : row_of(items, next, end, attempt->suspect);
 		if (!attempt->tolerance->pipeline->scope->skipping ||
 			!is_items_fault(attempt->tolerance, error))
+		{
+			suspect = suspect >= 0 ? suspect : find_culprit(attempt, items, next, end, error);
 			raise_from_range(attempt, error, suspect >= 0 ? bx_items_origin(items, suspect) : -1);
+		}
 		bad_end = end;
 		if (end - next > 1)
 			FreeErrorData(error);
