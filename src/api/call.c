@@ -25,8 +25,8 @@ bx_call_json(FunctionCallInfo fcinfo, int argument)
 	return PG_ARGISNULL(argument) ? NULL : PG_GETARG_JSONB_P(argument);
 }
 
-static void
-require(FunctionCallInfo fcinfo, int argument, const char *name)
+void
+bx_call_require(FunctionCallInfo fcinfo, int argument, const char *name)
 {
 	if (PG_ARGISNULL(argument))
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
@@ -36,7 +36,7 @@ require(FunctionCallInfo fcinfo, int argument, const char *name)
 char *
 bx_call_required(FunctionCallInfo fcinfo, int argument, const char *name)
 {
-	require(fcinfo, argument, name);
+	bx_call_require(fcinfo, argument, name);
 	return bx_call_text(fcinfo, argument);
 }
 
@@ -76,7 +76,7 @@ bx_call_run(FunctionCallInfo fcinfo, bool as_owner)
 	char *name;
 	int64 run_id;
 
-	require(fcinfo, 0, "the run's id or job");
+	bx_call_require(fcinfo, 0, "the run's id or job");
 	if (get_fn_expr_argtype(fcinfo->flinfo, 0) == INT8OID)
 		return run_by_id(PG_GETARG_INT64(0), as_owner);
 

@@ -15,7 +15,8 @@ extern Jsonb *bx_call_json(FunctionCallInfo fcinfo, int argument);
 
 #define bx_call_flag(fcinfo, argument) (!PG_ARGISNULL(argument) && PG_GETARG_BOOL(argument))
 
-/* Raises an error if it is NULL. */
+/* These raise an error if it is NULL. */
+extern void bx_call_require(FunctionCallInfo fcinfo, int argument, const char *name);
 extern char *bx_call_required(FunctionCallInfo fcinfo, int argument, const char *name);
 
 /* The job that the first argument names, locked against being redefined. */

@@ -8,6 +8,7 @@
 #include "commands/trigger.h"
 #include "storage/procarray.h"
 #include "utils/acl.h"
+#include "utils/builtins.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
@@ -36,8 +37,7 @@ batch_queue_create(PG_FUNCTION_ARGS)
 Datum
 batch_queue_drop(PG_FUNCTION_ARGS)
 {
-	bx_queue_drop(bx_queue_call_begin(fcinfo, "batch_queue_drop()"),
-				  !PG_ARGISNULL(1) && PG_GETARG_BOOL(1));
+	bx_queue_drop(bx_queue_call_begin(fcinfo, "batch_queue_drop()"), bx_call_flag(fcinfo, 1));
 	PG_RETURN_VOID();
 }
 
@@ -46,8 +46,7 @@ set_grant(FunctionCallInfo fcinfo, const char *function, bool granted)
 {
 	char *name = bx_queue_call_begin(fcinfo, function);
 
-	bx_queue_call_require(fcinfo, 1, "role");
-	bx_queue_set_grant(name, get_role_oid(text_to_cstring(PG_GETARG_TEXT_PP(1)), false), granted);
+	bx_queue_set_grant(name, get_role_oid(bx_call_required(fcinfo, 1, "role"), false), granted);
 	PG_RETURN_VOID();
 }
 

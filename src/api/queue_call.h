@@ -8,17 +8,9 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
-#include "utils/builtins.h"
 
+#include "api/call.h"
 #include "shared/topic.h"
-
-static inline void
-bx_queue_call_require(FunctionCallInfo fcinfo, int argument, const char *name)
-{
-	if (PG_ARGISNULL(argument))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				errmsg("%s must not be null", name));
-}
 
 /* Begins a call that changes the queue named by its first argument, and returns that name. */
 static inline char *
@@ -26,8 +18,7 @@ bx_queue_call_begin(FunctionCallInfo fcinfo, const char *function)
 {
 	PreventCommandIfReadOnly(function);
 	PreventCommandIfParallelMode(function);
-	bx_queue_call_require(fcinfo, 0, "queue");
-	return text_to_cstring(PG_GETARG_TEXT_PP(0));
+	return bx_call_required(fcinfo, 0, "queue");
 }
 
 /* An optional integer, which must be positive if given. */

@@ -46,7 +46,7 @@ batch_enqueue(PG_FUNCTION_ARGS)
 	int64 id;
 
 	bx_store_open(&store, bx_queue_call_begin(fcinfo, "batch_enqueue()"), RowExclusiveLock);
-	bx_queue_call_require(fcinfo, 1, "payload");
+	bx_call_require(fcinfo, 1, "payload");
 	id = bx_send(&store, PG_GETARG_DATUM(1), delay_argument(fcinfo, 2),
 				 PG_ARGISNULL(3) ? NULL : PG_GETARG_TEXT_PP(3));
 	bx_store_close(&store, true);
@@ -244,6 +244,6 @@ Datum
 batch_discard(PG_FUNCTION_ARGS)
 {
 	if (PG_NARGS() > 1)
-		bx_queue_call_require(fcinfo, 1, "id");
+		bx_call_require(fcinfo, 1, "id");
 	return call_on_dead(fcinfo, "batch_discard()", bx_dead_discard);
 }

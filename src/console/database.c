@@ -5,6 +5,8 @@
  * Once a request has failed, its further statements are not sent and give no
  * rows, so a page need not check each one.  A lost connection is made again
  * only when a transaction begins, so no change is ever sent twice.
+ *
+ * Statements must be in ASCII, the only text that every database can read.
  */
 #include "console/database.h"
 
@@ -22,10 +24,13 @@
 /*
  * The extension may be in any schema, and may come and go.  That schema stays
  * off the path, where another user's function or operator could pass for a
- * built-in one.
+ * built-in one.  An SQL_ASCII database would refuse to send as UTF-8 what is
+ * not, such as a text that it has cut in mid-character.
  */
 #define SET_UP                                                                                     \
 	"SET LOCAL statement_timeout = '10s'; SET LOCAL search_path = pg_catalog, pg_temp;"            \
+	"SELECT set_config('client_encoding', 'SQL_ASCII', true)"                                      \
+	" WHERE getdatabaseencoding() = 'SQL_ASCII';"                                                  \
 	"SELECT extnamespace::regnamespace AS schema, current_database() AS database,"                 \
 	"       current_user AS role, current_setting('TimeZone') AS zone"                             \
 	" FROM pg_extension WHERE extname = 'batchx'"

@@ -9,7 +9,7 @@
 
 /* SQL for a text of any size, cut to what a table can show. */
 #define BX_EXCERPT(text)                                                                           \
-	"(SELECT left(t, 4000) || CASE WHEN length(t) > 4000 THEN ' …' ELSE '' END"                  \
+	"(SELECT left(t, 4000) || CASE WHEN length(t) > 4000 THEN ' ...' ELSE '' END"                  \
 	" FROM (SELECT " text " OFFSET 0) AS whole (t))"
 #define BX_ERROR_EXCERPT BX_EXCERPT("error")
 

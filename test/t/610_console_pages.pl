@@ -205,6 +205,13 @@ is(dead(), 27, 'Requeue revives one');
 $console->post([ '/queue', queue => $name ], {});
 is(dead(), 0, 'or all');
 
+sql($node, q{
+	SELECT batch_define('grouped', batch_sequence('group',
+		ARRAY[batch_task('first', 'SELECT 1'), batch_task('second', 'SELECT 1 / 0')]))});
+my $grouped = part(page('/run', run => run_job('grouped', {}, 'failed')), 'steps');
+like($grouped, qr/value='50'/, 'a group of steps shows its progress');
+is(() = $grouped =~ /division by zero/g, 1, "but does not repeat its step's error");
+
 # The role decides
 
 sql($node, 'CREATE ROLE operator LOGIN; CREATE ROLE watcher LOGIN IN ROLE pg_monitor');
@@ -225,5 +232,26 @@ like(page(@$_), qr/is-failed'>failed/, "pg_monitor sees the status on $_->[0]")
   for ['/'], [ '/job', job => $name ], [ '/run', run => $marked ];
 is($console->post([ '/run', run => $marked ], { do => 'abandon' })->{status},
 	403, 'but changes nothing');
+
+# Other encodings.  The long error has a character across the place where SQL_ASCII cuts it.
+
+for my $encoding (qw(LATIN1 SQL_ASCII))
+{
+	my $db = lc $encoding;
+	sql($node, "CREATE DATABASE $db TEMPLATE template0 ENCODING $encoding LOCALE 'C'");
+	sql($node,
+		encode_utf8(
+			q{
+		SET client_encoding = UTF8;
+		CREATE EXTENSION batchx;
+		SELECT batch_define('café', batch_task(repeat('é', 30), 'SELECT 1'));
+		SELECT batch_start('café');
+		SELECT batch_queue_create('q', max_attempts => 1), batch_enqueue('q', '1');
+		SELECT batch_release('q', receipt, error => 'x' || repeat('é', 4000)) FROM batch_poll('q')}),
+		db => $db);
+	$console = Console->new('--dbname', $node->connstr($db));
+	like(page('/run', run => 1), qr/café/, "a run is shown from $encoding");
+	like(page('/queue', queue => 'q'), qr/xéé/, 'and a dead message');
+}
 
 done_testing;

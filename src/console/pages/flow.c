@@ -28,9 +28,10 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 
 /* SQL that cuts "caption" to a label, and finds its width.  Wide scripts take more bytes. */
-#define LABEL                                                                                          \
-	"LATERAL (SELECT CASE WHEN length(caption) > 28 THEN left(caption, 27) || '…' ELSE caption END)" \
-	" AS l (label), LATERAL (SELECT (length(label) + octet_length(label)) / 2) AS w (chars)"
+#define LABEL                                                                                      \
+	"LATERAL (SELECT CASE WHEN length(caption) > 28 THEN left(caption, 25) || '...'"               \
+	"                ELSE caption END) AS l (label),"                                              \
+	" LATERAL (SELECT (length(label) + octet_length(label)) / 2) AS w (chars)"
 
 /* Each step comes before those that it holds. */
 static const char steps_sql[] =
@@ -58,10 +59,10 @@ static const char routes_sql[] =
 	"                  string_agg(r->>'status', ', ' ORDER BY n) AS statuses"
 	"           FROM job, jsonb_array_elements(nullif(flow->'routes', 'null')) WITH ORDINALITY AS e (r, n)"
 	"           GROUP BY 1, 2, 3)"
-	" SELECT a.number AS source, b.number AS target, finish, statuses, label, chars"
+	" SELECT a.number AS source, b.number AS target, finish, statuses, label,"
+	"        chars + coalesce(3 + length(finish), 0) AS chars"
 	" FROM route JOIN top a ON a.name = step LEFT JOIN top b ON b.name = goto,"
-	"      concat_ws(' → ', statuses, finish) AS caption, " LABEL
-	" ORDER BY abs(b.number - a.number), n";
+	"      concat(statuses) AS caption, " LABEL " ORDER BY abs(b.number - a.number), n";
 
 typedef struct Node
 {
@@ -259,7 +260,7 @@ draw_node(BxRequest *request, const Node *node, int x, int y)
 static void
 draw_route(BxRequest *request, const Route *route, int ceiling)
 {
-	static const char caption[] = "<title>{statuses}{?finish} → {finish}{/}</title>{label}";
+	static const char caption[] = "<title>{statuses}</title>{label}{?finish} → {finish}{/}";
 	const Node *source = route->source;
 	const Node *target = route->target;
 	int right = source->x + source->width;
