@@ -28,8 +28,16 @@ open_gate($primary);
 catch_up();
 sql($standby, 'SELECT pg_wal_replay_pause()');
 my $run = sql($primary, "SELECT batch_start('lagging')");
-my $state = "SELECT status, waiting, written BETWEEN 1 AND 999 FROM batch_runs WHERE run_id = $run";
-ok(wait_until($primary, $state, "running|a standby's lag to fall below max_lag|t"),
+my $state = wait_for(
+	'a pause or the end',
+	sub {
+		sql($primary,
+			"SELECT status, waiting, written FROM batch_runs WHERE waiting ~ 'lag' OR finished_at IS NOT NULL"
+		);
+	});
+like(
+	$state,
+	qr/^running\|a standby's lag to fall below max_lag\|\d{1,3}$/,
 	'max_lag pauses a run while replay is behind');
 sql($primary, "SELECT batch_tune($run, rate => 0)");
 sql($standby, 'SELECT pg_wal_replay_resume()');
