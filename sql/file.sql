@@ -30,6 +30,8 @@ SELECT pg_temp.reading(batch_from_file('/a', if_missing => 'wait'));
 SELECT pg_temp.reading(batch_from_file('/a', columns => 'id int, age int'));
 
 SELECT pg_temp.writing(batch_to_file('/a', widths => ARRAY[3]));
+SELECT pg_temp.writing(batch_to_file('/a.xlsx'));
+SELECT pg_temp.writing(batch_to_file('/a.csv.zst'));
 SELECT pg_temp.writing(batch_to_file('/a', format => 'lines'));
 SELECT pg_temp.writing(batch_to_file('/a', newline => ';'));
 SELECT pg_temp.writing(batch_to_file('/a', formulas => 'run'));

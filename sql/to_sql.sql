@@ -127,5 +127,11 @@ FROM unnest(ARRAY[
 	batch_to_if('true) OR (false', to_log('')),
 	batch_to_if('id > (SELECT avg(id) FROM items)', to_log(''))]) writer;
 
+\set SHOW_CONTEXT never
+SELECT batch_define('writing', batch_chunk('write', batch_from_table('source'),
+	batch_to_sql('INSERT INTO log (entry) SELECT id FROM source')));
+SELECT batch_define('writing', batch_chunk('write', batch_from_table('source'),
+	batch_to_sql('DELETE FROM log WHERE place > lowest')), params => 'lowest int');
+
 SELECT batch_drop('writing');
 DROP SCHEMA writing CASCADE;

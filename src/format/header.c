@@ -314,7 +314,9 @@ read_names(const Search *search, const Row *row)
 		bx_source_encoding_fault(invalid, &fault);
 		ereport(
 			ERROR, errcode(fault.sqlstate),
-			errmsg("%s:" INT64_FORMAT ": %s", source->name, source->record_line, fault.message));
+			errmsg("%s:" INT64_FORMAT ": %s", source->name, source->record_line, fault.message),
+			errhint(
+				"If this is a workbook or an archive, save or unpack it as text.  Gzip data needs a name that ends in .gz."));
 	}
 	if (source->record.flaw != BX_FLAW_NONE)
 		ereport(ERROR, errcode(ERRCODE_BAD_COPY_FILE_FORMAT),
@@ -337,11 +339,12 @@ refuse_header(const Search *search, const Row *closest)
 				errmsg("%s:" INT64_FORMAT ": expected a header, but found data: %s",
 					   search->source->name, closest->start.line + 1, found),
 				errhint("Set header => false, or header => true if this line is the header."));
-	ereport(ERROR, errcode(ERRCODE_BAD_COPY_FILE_FORMAT),
-			errmsg("%s:" INT64_FORMAT ": expected a header with %s, but found %s",
-				   search->source->name, closest->start.line + 1,
-				   bx_header_list(expected->names, expected->count), found),
-			errhint("If the file has no header, set header => false.  If this line is the header, mend it or state columns."));
+	ereport(
+		ERROR, errcode(ERRCODE_BAD_COPY_FILE_FORMAT),
+		errmsg("%s:" INT64_FORMAT ": expected a header with %s, but found %s", search->source->name,
+			   closest->start.line + 1, bx_header_list(expected->names, expected->count), found),
+		errhint(
+			"If the file has no header, set header => false.  If this line is the header, mend it or state columns."));
 }
 
 /* NULL if the file holds nothing. */

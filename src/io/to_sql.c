@@ -43,6 +43,13 @@ sql_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 		writer->query = bx_query_prepare(sql, &env);
 	else
 		bx_query_check_syntax(sql);
+	if (scope->mode == BX_MODE_CHECK && !writer->per_item && bx_query_copies_without_items(sql))
+		ereport(
+			WARNING,
+			errmsg(
+				"step \"%s\": the writer does not read items, so each chunk inserts the same rows again",
+				scope->step),
+			errhint("Write FROM items, or run the statement once with batch_task."));
 	return &writer->base;
 }
 

@@ -9,9 +9,11 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "executor/spi.h"
 #include "nodes/makefuncs.h"
 #include "parser/analyze.h"
 #include "parser/parse_relation.h"
+#include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 
@@ -112,6 +114,18 @@ find_field(ParseState *state, const ColumnRef *reference, TupleDesc desc, bool o
 			parser_errposition(state, reference->location));
 }
 
+static void
+check_bare_parameter(ParseState *state, const ColumnRef *reference, const BxQueryEnv *env)
+{
+	const char *name = strVal(linitial(reference->fields));
+
+	if (env->params != NULL && SPI_fnumber(env->params->desc, name) > 0)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("column \"%s\" does not exist", name),
+				errhint("Write params.%s for the job's parameter.", quote_identifier(name)),
+				parser_errposition(state, reference->location));
+}
+
 /* A table or column that the statement itself calls "params" or "item" comes first. */
 static Node *
 resolve_column(ParseState *state, ColumnRef *reference, Node *column)
@@ -133,7 +147,11 @@ resolve_column(ParseState *state, ColumnRef *reference, Node *column)
 				errhint("Read the columns of items, or give batch_to_sql per => 'item'."),
 				parser_errposition(state, reference->location));
 	if (of_item ? env->item == NULL : strcmp(strVal(linitial(reference->fields)), "params") != 0)
+	{
+		if (fields == 1)
+			check_bare_parameter(state, reference, env);
 		return NULL;
+	}
 
 	desc = of_item ? env->item : env->params ? env->params->desc : NULL;
 	make = of_item ? item_field : parameter_value;
@@ -150,12 +168,31 @@ bx_names_setup(ParseState *state, void *env)
 	state->p_ref_hook_state = env;
 }
 
+static void
+explain_text(void *arg)
+{
+	const BxQueryEnv *env = arg;
+
+	if (!env->spelled ||
+		(geterrcode() != ERRCODE_UNDEFINED_FUNCTION && geterrcode() != ERRCODE_DATATYPE_MISMATCH))
+		return;
+	for (int i = 0; i < env->items->natts; i++)
+		if (TupleDescAttr(env->items, i)->atttypid != TEXTOID)
+			return;
+	errdetail("All of the items' columns are text.  Cast them, or give the reader their types, as "
+			  "in columns => 'id int, amount numeric'.");
+}
+
 Query *
 bx_names_analyze(RawStmt *statement, const char *sql, const BxQueryEnv *env)
 {
-	Query *query = parse_analyze_withcb(copyObject(statement), sql, bx_names_setup,
-										unconstify(BxQueryEnv *, env), NULL);
+	ErrorContextCallback context = {error_context_stack, explain_text,
+									unconstify(BxQueryEnv *, env)};
+	Query *query;
 
+	error_context_stack = &context;
+	query = parse_analyze_withcb(copyObject(statement), sql, bx_names_setup, context.arg, NULL);
+	error_context_stack = context.previous;
 	return bx_casts_respell(query, env);
 }
 

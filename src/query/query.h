@@ -94,6 +94,9 @@ extern void bx_query_check_expression(const char *sql);
 /* The column names (C strings) that "sql" seems to want of "items", by its text alone. */
 extern List *bx_query_item_names(const char *sql);
 
+/* Whether "sql" is an INSERT ... SELECT ... FROM that never reads "items". */
+extern bool bx_query_copies_without_items(const char *sql);
+
 /* For callers that run a statement by themselves: analysis, privileges, values, effects. */
 extern Query *bx_query_analyze(RawStmt *statement, const char *sql, const BxQueryEnv *env);
 extern ParamListInfo bx_query_bind(const BxQueryEnv *env, const BxQueryInput *input);

@@ -305,3 +305,20 @@ bx_query_item_names(const char *sql)
 		names = lappend(names, strVal(lfirst(cell)));
 	return names;
 }
+
+static bool
+mentions_items(Node *node, void *arg)
+{
+	return node != NULL &&
+		   (is_items(node) || raw_expression_tree_walker(node, mentions_items, arg));
+}
+
+bool
+bx_query_copies_without_items(const char *sql)
+{
+	Node *node = bx_syntax_parse(sql)->stmt;
+	SelectStmt *rows =
+		IsA(node, InsertStmt) ? (SelectStmt *) ((InsertStmt *) node)->selectStmt : NULL;
+
+	return rows != NULL && rows->fromClause != NIL && !mentions_items(node, NULL);
+}

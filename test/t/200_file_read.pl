@@ -342,10 +342,14 @@ reads(
 	table => q{id int NOT NULL, name text DEFAULT 'none'},
 	step => 'skip_limit => 10001');
 my $late = (qq{{"id":1}\n} x 10_001) . qq{{"id":2,"name":"Bo"}\n};
-reads('a processor gets it too', $late, [ [ 2, 'Bo' ] ], %jsonl,
-	step => q{processor => 'SELECT id, name FROM items WHERE name IS NOT NULL'});
-reads('a step that takes all keys does not drop it', $late, qr/"name", which was not seen/, %jsonl,
-	step => q{processor => 'SELECT * FROM items'});
+reads(
+	'a processor gets it too',
+	$late, [ [ 2, 'Bo' ] ],
+	%jsonl, step => q{processor => 'SELECT id, name FROM items WHERE name IS NOT NULL'});
+reads(
+	'a step that takes all keys does not drop it',
+	$late, qr/"name", which was not seen/,
+	%jsonl, step => q{processor => 'SELECT * FROM items'});
 reads(
 	'nested values', q{{"a":[1,null],"p":{"b":"x"},"j":"s","t":{"k": 1},"n":1.5}},
 	[ [ '[1,null]', '{"a":null,"b":"x"}', 's', '{"k": 1}', '1.5' ] ], %jsonl,
@@ -403,6 +407,13 @@ is( run_step(
 	  || sql($node, 'TABLE t; DROP PROCEDURE keep'),
 	'2027-04-03',
 	'a cast in a call');
+
+reads(
+	'sums over text say how to get types',
+	"id,name\n1,Ann\n",
+	qr/text \* integer.*columns are text.*columns =>/s,
+	step => q{processor => 'SELECT id * 2 AS id FROM items'});
+reads('a workbook', "PK\3\4\24\0\0\0\xFF\n", qr/workbook/, file => 'in.xlsx');
 
 # A database in another encoding
 sql($node, q{CREATE DATABASE latin TEMPLATE template0 ENCODING 'LATIN1' LOCALE 'C'});

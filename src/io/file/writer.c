@@ -88,6 +88,21 @@ check_columns(const FileWriter *file, Jsonb *state)
 				errhint("Change them back, or start the step afresh with from_step."));
 }
 
+/* Text under such a name would not open. */
+static void
+check_ending(Jsonb *spec, const char *name)
+{
+	static const char *const endings[] = {".xlsx", ".xls", ".ods", ".parquet", ".zip",
+										  ".7z",   ".bz2", ".xz",  ".lz4",	   ".zst"};
+
+	for (size_t i = 0; i < lengthof(endings); i++)
+		if (bx_format_has_ending(name, endings[i]) && bx_json_member(spec, "format") == NULL)
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("batch_to_file cannot write %s files", endings[i]),
+					errhint("End the name in .csv, or in .csv.gz to compress it.  To write text "
+							"under this name, state a format."));
+}
+
 static BxWriter *
 file_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 {
@@ -100,6 +115,7 @@ file_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 	file->place = bx_path_authorize(spec, true);
 	file->name = bx_path_expand(scope, &file->place);
 	file->options = bx_path_options(spec, file->name != NULL ? file->name : file->place.path);
+	check_ending(spec, file->name != NULL ? file->name : file->place.path);
 	file->heading = prepare_lines(scope, spec, "heading");
 	file->footer = prepare_lines(scope, spec, "footer");
 	if (desc != NULL)
