@@ -10,7 +10,7 @@
 
 #define COLUMNS                                                                                    \
 	"id, run_id, parent_id, name, kind, status, exit_status, replay, passed, gated, child_run_id," \
-	" token::text, spec, source, sqlstate, error"
+	" seq, token::text, spec, source, sqlstate, error"
 #define SELECT_VISITS "SELECT " COLUMNS " FROM batchx.step"
 
 static BxVisit *
@@ -33,6 +33,7 @@ read_visit(const BxRows *rows, int row)
 	visit->passed = bx_rows_bool(rows, row, column++);
 	visit->gated = bx_rows_bool(rows, row, column++);
 	visit->child_run_id = bx_rows_int(rows, row, column++);
+	visit->seq = bx_rows_int(rows, row, column++);
 	visit->token = bx_rows_text(rows, row, column++);
 	visit->spec = bx_rows_json(rows, row, column++);
 	visit->source = bx_rows_json(rows, row, column++);
@@ -66,11 +67,11 @@ bx_visit_child(int64 parent_id, const char *name)
 }
 
 BxVisit *
-bx_visit_next_replay(int64 run_id, const char *name)
+bx_visit_next_replay(int64 run_id, const char *name, int64 after)
 {
 	return read_visit(bx_sql(SELECT_VISITS " WHERE run_id = $1 AND name = $2 AND replay"
-										   " ORDER BY seq LIMIT 1",
-							 BX_INT(run_id), BX_TEXT(name)),
+										   " AND seq > $3 ORDER BY seq LIMIT 1",
+							 BX_INT(run_id), BX_TEXT(name), BX_INT(after)),
 					  0);
 }
 

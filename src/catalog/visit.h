@@ -24,6 +24,7 @@ typedef struct BxVisit
 	bool passed; /* and will not run it again */
 	bool gated;	 /* its route has stopped the run once */
 	int64 child_run_id;
+	int64 seq; /* its place in the order in which the flow came by, when it was read */
 	char *token;
 	Jsonb *spec; /* of an unfinished chunk or subjob step, when it was last opened */
 	Jsonb *source;
@@ -33,7 +34,7 @@ typedef struct BxVisit
 /* These return NULL if there is none. */
 extern BxVisit *bx_visit_find(int64 id);
 extern BxVisit *bx_visit_child(int64 parent_id, const char *name);
-extern BxVisit *bx_visit_next_replay(int64 run_id, const char *name);
+extern BxVisit *bx_visit_next_replay(int64 run_id, const char *name, int64 after);
 
 /* These are in the order in which the flow came by. */
 extern List *bx_visits_of_run(int64 run_id);

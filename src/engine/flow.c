@@ -144,6 +144,20 @@ open_visit(BxFlow *flow, const BxStep *step, BxVisit *visit, bool fresh)
 	}
 }
 
+/* Goes on from the last one, as the index still has all that this transaction has replayed. */
+static BxVisit *
+next_replay(BxFlow *flow, const BxStep *step)
+{
+	BxVisit *visit;
+
+	if (flow->replayed == NULL)
+		flow->replayed = palloc0(sizeof(int64) * list_length(flow->definition->all_steps));
+	visit = bx_visit_next_replay(flow->run->id, step->name, flow->replayed[step->number]);
+	if (visit != NULL)
+		flow->replayed[step->number] = visit->seq;
+	return visit;
+}
+
 /* Returns the step's visit, which is under way or else already over. */
 static BxVisit *
 enter(BxFlow *flow, const BxStep *step, const BxVisit *parent)
@@ -154,8 +168,7 @@ enter(BxFlow *flow, const BxStep *step, const BxVisit *parent)
 
 	CHECK_FOR_INTERRUPTS();
 	if (flow->run->attempt > 1)
-		visit = parent ? bx_visit_child(parent->id, step->name)
-					   : bx_visit_next_replay(flow->run->id, step->name);
+		visit = parent ? bx_visit_child(parent->id, step->name) : next_replay(flow, step);
 	if (visit == NULL)
 	{
 		visit = bx_visit_insert(flow->run->id, parent ? parent->id : 0, step->name,

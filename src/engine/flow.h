@@ -19,6 +19,7 @@ typedef struct BxFlow
 	BxRun *run;
 	BxDefinition *definition; /* read when first needed */
 	const BxStep *jump;		  /* from_step: sequences on the way to it begin there */
+	int64 *replayed;		  /* by step number, the seq of the visit that was replayed last */
 } BxFlow;
 
 /* Locks and reads a run.  Returns NULL if there is none. */

@@ -69,6 +69,7 @@ parse_step(BxDefinition *definition, Jsonb *spec, BxStep *parent, int depth)
 {
 	BxStep *step = palloc0(sizeof(BxStep));
 
+	step->number = list_length(definition->all_steps);
 	step->kind = step_kind(spec);
 	step->name = bx_json_text(spec, "name", NULL);
 	step->spec = spec;

@@ -25,6 +25,7 @@ extern const char *const bx_step_kinds[];
 
 typedef struct BxStep
 {
+	int number; /* its place in all_steps */
 	char *name;
 	BxStepKind kind;
 	Jsonb *spec;

@@ -39,7 +39,7 @@ static TupleDesc
 parse_list(const char *list, List **defaults)
 {
 	*defaults = NIL;
-	return list ? bx_columns_parse(list, "params", defaults) : CreateTemplateTupleDesc(0);
+	return bx_columns_parse(list ? list : "", "params", defaults);
 }
 
 static int
