@@ -8,28 +8,14 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/relation.h"
 #include "catalog/pg_type.h"
-#include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
 #include "utils/formatting.h"
-#include "utils/rel.h"
 
 #include "io/file/columns.h"
-#include "job/columns.h"
 #include "job/spec.h"
 
-#define WHOLE_JSON_NAME "item"
 #define LINE_NAME "line"
-
-static BxFileColumn *
-make_column(const char *name, Oid type, int32 typmod)
-{
-	BxFileColumn *column = palloc(sizeof(BxFileColumn));
-
-	*column = (BxFileColumn){pstrdup(name), type, typmod};
-	return column;
-}
 
 bool
 bx_file_is_file_column(const BxFileColumns *columns, const char *name)
@@ -38,28 +24,21 @@ bx_file_is_file_column(const BxFileColumns *columns, const char *name)
 		   strcmp(bx_name_fold(name), bx_name_fold(columns->file_column)) == 0;
 }
 
-/* "table" is NULL for stated columns. */
 static void
-offer_columns(BxFileColumns *columns, TupleDesc desc, Relation table)
+offer_columns(BxFileColumns *columns, List *all)
 {
-	for (int i = 0; i < desc->natts; i++)
-	{
-		Form_pg_attribute attribute = TupleDescAttr(desc, i);
-		BxFileColumn *column =
-			make_column(NameStr(attribute->attname), attribute->atttypid, attribute->atttypmod);
+	ListCell *cell;
 
-		if (attribute->attisdropped)
-			continue;
+	foreach(cell, all)
+	{
+		BxColumn *column = lfirst(cell);
+
 		if (bx_file_is_file_column(columns, column->name))
 			columns->file_column = column->name;
-		else if (attribute->attgenerated)
+		else if (column->generated)
 			columns->generated = lappend(columns->generated, column->name);
 		else
-		{
-			column->fallback = table != NULL ? build_column_default(table, i + 1) : NULL;
-			column->identity = attribute->attidentity != '\0';
 			columns->offered = lappend(columns->offered, column);
-		}
 	}
 }
 
@@ -78,7 +57,7 @@ has_name(List *names, const char *name)
 static int
 required_names(const BxFileColumns *columns, List *needed)
 {
-	int count = columns->expected.count - has_name(needed, WHOLE_JSON_NAME);
+	int count = columns->expected.count - has_name(needed, BX_WHOLE_JSON_NAME);
 
 	if (columns->stated || columns->scope->processor != NULL)
 		return count;
@@ -96,7 +75,7 @@ expect_names(BxFileColumns *columns)
 	expected->names =
 		palloc(sizeof(char *) * (list_length(columns->offered) + list_length(needed)));
 	foreach(cell, columns->offered)
-		expected->names[expected->count++] = ((BxFileColumn *) lfirst(cell))->name;
+		expected->names[expected->count++] = ((BxColumn *) lfirst(cell))->name;
 	foreach(cell, needed)
 		if (!bx_file_is_file_column(columns, lfirst(cell)))
 			expected->names[expected->count++] = lfirst(cell);
@@ -135,23 +114,14 @@ bx_file_columns(const BxScope *scope, Jsonb *spec, const BxFormatOptions *option
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("file_column \"%s\" is not a column's name", columns->file_column));
 
+	offer_columns(columns, bx_offer_columns(scope, stated));
 	if (stated != NULL)
-	{
-		offer_columns(columns, bx_columns_parse(stated, "columns", NULL), NULL);
 		check_stated(columns);
-	}
-	else if (OidIsValid(scope->target))
-	{
-		Relation table = relation_open(scope->target, AccessShareLock);
-
-		offer_columns(columns, RelationGetDescr(table), table);
-		relation_close(table, NoLock);
-	}
 	expect_names(columns);
 	return columns;
 }
 
-BxFileColumn *
+BxColumn *
 bx_file_offered_column(const BxFileColumns *columns, const char *name)
 {
 	int position = columns->offered != NIL ? bx_name_find(columns->index, name) : -1;
@@ -207,7 +177,7 @@ text_columns(const BxFileColumns *columns, List *names)
 		const char *name = spell_name(columns, lfirst(cell));
 
 		if (!bx_file_is_file_column(columns, name))
-			chosen = lappend(chosen, make_column(name, TEXTOID, -1));
+			chosen = lappend(chosen, bx_offer_column(name, TEXTOID, -1));
 	}
 	return chosen;
 }
@@ -229,7 +199,7 @@ named_columns(const BxFileColumns *columns, const BxContents *contents)
 		present = lappend(present, bx_file_offered_column(columns, lfirst(cell)));
 	foreach(cell, columns->offered)
 	{
-		BxFileColumn *column = lfirst(cell);
+		BxColumn *column = lfirst(cell);
 
 		if (list_member_ptr(present, column) || (all && !column->identity))
 			chosen = lappend(chosen, column);
@@ -244,8 +214,8 @@ leading_columns(const BxFileColumns *columns, int width)
 	ListCell *cell;
 
 	for_each_from(cell, columns->offered, width)
-		if (width == 0 || (((BxFileColumn *) lfirst(cell))->fallback == NULL &&
- columns->options->format != &bx_fixed_format))
+		if (width == 0 || (((BxColumn *) lfirst(cell))->fallback == NULL &&
+						   columns->options->format != &bx_fixed_format))
 			return columns->offered;
 	return list_truncate(list_copy(columns->offered), width);
 }
@@ -265,34 +235,14 @@ choose_for_fields(const BxFileColumns *columns, const BxContents *contents)
 	return text_columns(columns, names);
 }
 
-/* The one column on offer that can take a whole record: the only one, or the only one that must. */
-static BxFileColumn *
-lone_column(const BxFileColumns *columns, bool json)
-{
-	BxFileColumn *lone = NULL;
-	ListCell *cell;
-
-	foreach(cell, columns->offered)
-	{
-		BxFileColumn *column = lfirst(cell);
-
-		if (column->fallback != NULL && list_length(columns->offered) > 1)
-			continue;
-		if (lone != NULL || (json && column->type != JSONBOID && column->type != JSONOID))
-			return NULL;
-		lone = column;
-	}
-	return lone;
-}
-
 static List *
 choose_for_lines(const BxFileColumns *columns)
 {
-	BxFileColumn *column = bx_file_offered_column(columns, LINE_NAME);
+	BxColumn *column = bx_file_offered_column(columns, LINE_NAME);
 
 	if (column == NULL)
-		column = lone_column(columns, false);
-	return list_make1(column != NULL ? column : make_column(LINE_NAME, TEXTOID, -1));
+		column = bx_offer_lone(columns->offered, false);
+	return list_make1(column != NULL ? column : bx_offer_column(LINE_NAME, TEXTOID, -1));
 }
 
 bool
@@ -307,8 +257,8 @@ wants_whole_json(const BxFileColumns *columns, List *keys)
 {
 	const BxScope *scope = columns->scope;
 
-	if (has_name(scope->needed, WHOLE_JSON_NAME))
-		return !has_name(keys, WHOLE_JSON_NAME);
+	if (has_name(scope->needed, BX_WHOLE_JSON_NAME))
+		return !has_name(keys, BX_WHOLE_JSON_NAME);
 	if (keys == NIL)
 		return scope->needed == NIL;
 	if (scope->processor != NULL || scope->needed != NIL)
@@ -334,12 +284,12 @@ possible_keys(const BxFileColumns *columns, const BxContents *contents)
 static List *
 choose_for_json(BxFileColumns *columns, const BxContents *contents)
 {
-	BxFileColumn *lone = lone_column(columns, true);
+	BxColumn *lone = bx_offer_lone(columns->offered, true);
 
 	if (columns->offered == NIL)
 	{
 		columns->whole_json = wants_whole_json(columns, contents->names);
-		return columns->whole_json ? list_make1(make_column(WHOLE_JSON_NAME, JSONBOID, -1))
+		return columns->whole_json ? list_make1(bx_offer_column(BX_WHOLE_JSON_NAME, JSONBOID, -1))
 								   : text_columns(columns, possible_keys(columns, contents));
 	}
 	columns->whole_json = lone != NULL && !has_name(contents->names, lone->name);
@@ -351,22 +301,12 @@ choose_for_json(BxFileColumns *columns, const BxContents *contents)
 static TupleDesc
 make_desc(List *chosen)
 {
-	TupleDesc desc = CreateTemplateTupleDesc(list_length(chosen));
-	ListCell *cell;
-
-	if (desc->natts > MaxHeapAttributeNumber)
+	if (list_length(chosen) > MaxHeapAttributeNumber)
 		ereport(ERROR, errcode(ERRCODE_TOO_MANY_COLUMNS),
-				errmsg("the file has %d columns, but items can have at most %d", desc->natts,
-					   MaxHeapAttributeNumber),
+				errmsg("the file has %d columns, but items can have at most %d",
+					   list_length(chosen), MaxHeapAttributeNumber),
 				errhint("Name those that are wanted in columns."));
-	foreach(cell, chosen)
-	{
-		const BxFileColumn *column = lfirst(cell);
-
-		TupleDescInitEntry(desc, (AttrNumber) (foreach_current_index(cell) + 1), column->name,
-						   column->type, column->typmod, 0);
-	}
-	return desc;
+	return bx_offer_desc(chosen);
 }
 
 void
@@ -387,11 +327,11 @@ bx_file_choose_columns(BxFileColumns *columns, const BxContents *contents)
 												  : text_columns(columns, columns->scope->needed);
 
 	if (columns->chosen == NIL && contents->width > 0)
-		columns->chosen = list_make1(make_column("column1", TEXTOID, -1));
+		columns->chosen = list_make1(bx_offer_column("column1", TEXTOID, -1));
 
 	all = list_copy(columns->chosen);
 	if (columns->file_column != NULL)
-		all = lappend(all, make_column(columns->file_column, TEXTOID, -1));
+		all = lappend(all, bx_offer_column(columns->file_column, TEXTOID, -1));
 	columns->read = make_desc(columns->chosen);
 	columns->items = make_desc(all);
 }

@@ -7,15 +7,7 @@
 
 #include "format/name.h"
 #include "io/file/input.h"
-
-typedef struct BxFileColumn
-{
-	char *name;
-	Oid type;
-	int32 typmod;
-	Node *fallback; /* the table's default for it, or NULL */
-	bool identity;
-} BxFileColumn;
+#include "io/offer.h"
 
 typedef struct BxFileColumns
 {
@@ -24,7 +16,7 @@ typedef struct BxFileColumns
 	char *file_column; /* or NULL */
 
 	/* What the step asks for, without the file's name. */
-	List *offered; /* of BxFileColumn: the stated columns, the table's, or none */
+	List *offered; /* of BxColumn: the stated columns, the table's, or none */
 	bool stated;
 	List *generated; /* the names of the table's other columns */
 	BxExpected expected;
@@ -48,6 +40,6 @@ extern bool bx_file_is_file_column(const BxFileColumns *columns, const char *nam
 extern bool bx_file_is_export(const BxScope *scope);
 
 /* The column on offer that a header's name or a key stands for, or NULL. */
-extern BxFileColumn *bx_file_offered_column(const BxFileColumns *columns, const char *name);
+extern BxColumn *bx_file_offered_column(const BxFileColumns *columns, const char *name);
 
 #endif

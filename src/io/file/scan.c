@@ -8,9 +8,7 @@
  */
 #include "postgres.h"
 
-#include "executor/executor.h"
 #include "utils/builtins.h"
-#include "utils/datum.h"
 
 #include "format/decoder.h"
 #include "io/file/loaded.h"
@@ -22,9 +20,6 @@
 /* What a value and a reject take in memory besides their text, roughly. */
 #define VALUE_BYTES 12
 #define REJECT_BYTES 1024
-
-/* The value of a NULL that is still to get its column's default. */
-#define AWAITS_DEFAULT ((Datum) 1)
 
 struct BxScan
 {
@@ -59,17 +54,11 @@ BxScan *
 bx_scan_create(const BxPlace *place, const BxFileColumns *columns, List *files)
 {
 	BxScan *scan = palloc(sizeof(BxScan));
-	ListCell *cell;
 
 	*scan = (BxScan){CurrentMemoryContext, place, columns, files};
 	scan->decoder =
 		bx_decoder_create(columns->options, columns->read, columns->whole_json, &scan->arena);
-
-	/* A default may use up a sequence's value, which a preview must not. */
-	foreach(cell, columns->chosen)
-		if (((BxFileColumn *) lfirst(cell))->fallback != NULL &&
-			columns->scope->mode == BX_MODE_RUN)
-			scan->defaulted = lappend_int(scan->defaulted, foreach_current_index(cell));
+	scan->defaulted = bx_offer_defaulted(columns->scope, columns->chosen);
 	return scan;
 }
 
@@ -156,7 +145,7 @@ reject_content(const BxScan *scan, BxDecoded decoded)
 
 	bx_json_begin(&fields);
 	foreach(cell, scan->columns->chosen)
-		bx_json_put_text(&fields, ((BxFileColumn *) lfirst(cell))->name,
+		bx_json_put_text(&fields, ((BxColumn *) lfirst(cell))->name,
 						 bx_decoder_text(scan->decoder, foreach_current_index(cell)));
 	return bx_json_end(&fields);
 }
@@ -191,7 +180,7 @@ keep_item(Reading *reading, int row, Datum *values, const bool *nulls)
 	foreach(cell, scan->defaulted)
 		if (nulls[lfirst_int(cell)] && bx_decoder_lacks(scan->decoder, lfirst_int(cell)))
 		{
-			values[lfirst_int(cell)] = AWAITS_DEFAULT;
+			values[lfirst_int(cell)] = BX_AWAITS_DEFAULT;
 			reading->awaits_defaults = true;
 		}
 }
@@ -267,36 +256,6 @@ read_stretch(Reading *reading)
 	bx_survey_check_unread(scan->columns, file->name, bx_decoder_extra_keys(scan->decoder));
 }
 
-static void
-fill_defaults(const BxScan *scan, BxItems *items)
-{
-	EState *executor = CreateExecutorState();
-	ListCell *cell;
-
-	foreach(cell, scan->defaulted)
-	{
-		int column = lfirst_int(cell);
-		Form_pg_attribute attribute = TupleDescAttr(items->desc, column);
-		Node *fallback = ((BxFileColumn *) list_nth(scan->columns->chosen, column))->fallback;
-		ExprState *expression = ExecPrepareExpr(copyObject((Expr *) fallback), executor);
-
-		for (int row = 0; row < items->count; row++)
-		{
-			Datum *value = &bx_items_values(items, row)[column];
-			bool *isnull = &bx_items_nulls(items, row)[column];
-
-			if (!*isnull || *value != AWAITS_DEFAULT)
-				continue;
-			*value =
-				ExecEvalExprSwitchContext(expression, GetPerTupleExprContext(executor), isnull);
-			if (!*isnull)
-				*value = datumCopy(*value, attribute->attbyval, attribute->attlen);
-			ResetPerTupleExprContext(executor);
-		}
-	}
-	FreeExecutorState(executor);
-}
-
 /* The share of the partition that has been read. */
 static double
 share_done(const BxScan *scan, const BxCursor *cursor)
@@ -343,7 +302,7 @@ bx_scan_read(BxScan *scan, BxCursor cursor, BxChunk *chunk)
 		bx_chunk_reject_record(chunk, reject->location, reject->content, reject->error);
 	}
 	if (reading->awaits_defaults)
-		fill_defaults(scan, chunk->items);
+		bx_offer_fill_defaults(scan->columns->chosen, scan->defaulted, chunk->items);
 	chunk->next = bx_plan_save_cursor(&reading->cursor);
 	chunk->done = chunk->last ? 1 : share_done(scan, &reading->cursor);
 }

@@ -61,7 +61,7 @@ compare_names(const BxFileColumns *columns, List *names)
 
 	foreach(cell, names)
 	{
-		BxFileColumn *column = bx_file_offered_column(columns, lfirst(cell));
+		BxColumn *column = bx_file_offered_column(columns, lfirst(cell));
 
 		if (column != NULL)
 			present = lappend(present, column);
@@ -70,7 +70,7 @@ compare_names(const BxFileColumns *columns, List *names)
 	}
 	foreach(cell, columns->offered)
 	{
-		BxFileColumn *column = lfirst(cell);
+		BxColumn *column = lfirst(cell);
 
 		if (list_member_ptr(present, column))
 			continue;
@@ -207,7 +207,7 @@ bx_survey_report_header(const BxFileColumns *columns, const BxInput *input, List
 static bool
 is_wanted(const BxFileColumns *columns, const char *name)
 {
-	BxFileColumn *column = bx_file_offered_column(columns, name);
+	BxColumn *column = bx_file_offered_column(columns, name);
 
 	if (columns->offered == NIL)
 		return columns->scope->needed == NIL && !bx_file_is_file_column(columns, name);
@@ -237,7 +237,7 @@ check_same_names(const BxFileColumns *columns, const BxInput *input)
 
 	foreach(cell, columns->chosen)
 	{
-		const BxFileColumn *column = lfirst(cell);
+		const BxColumn *column = lfirst(cell);
 
 		if (bx_name_find(index, column->name) < 0)
 			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),

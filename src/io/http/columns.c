@@ -8,58 +8,52 @@
  */
 #include "postgres.h"
 
-#include "access/relation.h"
-#include "catalog/pg_type.h"
-#include "rewrite/rewriteHandler.h"
-#include "utils/rel.h"
+#include "access/xact.h"
 
+#include "catalog/sql.h"
 #include "io/http/columns.h"
 #include "io/http/secret.h"
-#include "job/columns.h"
 
 #define MAX_NAMED_KEYS 20
-
-/* "table" is NULL for stated columns. */
-static void
-offer(BxHttpColumns *columns, TupleDesc desc, Relation table)
-{
-	char **names = palloc(sizeof(char *) * desc->natts);
-
-	columns->offered = palloc0(sizeof(BxHttpColumn) * desc->natts);
-	for (int i = 0; i < desc->natts; i++)
-	{
-		Form_pg_attribute attribute = TupleDescAttr(desc, i);
-
-		if (attribute->attisdropped || attribute->attgenerated)
-			continue;
-		names[columns->count] = NameStr(attribute->attname);
-		columns->offered[columns->count++] =
-			(BxHttpColumn){.name = NameStr(attribute->attname),
-						   .attribute = attribute,
-						   .fallback = table ? build_column_default(table, i + 1) : NULL};
-	}
-	columns->index = bx_name_index(names, columns->count);
-}
 
 static void
 choose(BxHttpColumns *columns, List *chosen)
 {
+	bool outside = !IsTransactionState();
 	MemoryContext caller = MemoryContextSwitchTo(columns->scope->context);
-	TupleDesc desc = CreateTemplateTupleDesc(list_length(chosen));
+
+	if (outside)
+		bx_transaction_begin();
+	columns->reader->desc = bx_offer_desc(chosen);
+	columns->chosen = list_copy(chosen);
+	if (outside)
+		bx_transaction_commit(false);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Until items are seen, the rows have all the columns that may be written. */
+static void
+offer(BxHttpColumns *columns, List *all)
+{
+	char **names = palloc(sizeof(char *) * list_length(all));
+	List *chosen = NIL;
 	ListCell *cell;
 
-	foreach(cell, chosen)
+	columns->wanted = palloc(sizeof(bool) * list_length(all));
+	foreach(cell, all)
 	{
-		Form_pg_attribute attribute = TupleDescAttr(desc, foreach_current_index(cell));
+		BxColumn *column = lfirst(cell);
 
-		memcpy(attribute, ((BxHttpColumn *) lfirst(cell))->attribute, ATTRIBUTE_FIXED_PART_SIZE);
-		attribute->attnum = (AttrNumber) (foreach_current_index(cell) + 1);
+		if (column->generated)
+			continue;
+		names[list_length(columns->offered)] = column->name;
+		columns->wanted[list_length(columns->offered)] = columns->stated;
+		columns->offered = lappend(columns->offered, column);
+		if (column->identity != ATTRIBUTE_IDENTITY_ALWAYS)
+			chosen = lappend(chosen, column);
 	}
-
-	/* A copy has no constraints, and is complete in every version. */
-	columns->reader->desc = CreateTupleDescCopy(desc);
-	columns->chosen = list_copy(chosen);
-	MemoryContextSwitchTo(caller);
+	columns->index = bx_name_index(names, list_length(columns->offered));
+	choose(columns, chosen);
 }
 
 BxHttpColumns *
@@ -67,33 +61,15 @@ bx_http_columns(BxReader *reader, BxScope *scope, Jsonb *spec)
 {
 	BxHttpColumns *columns = palloc0(sizeof(BxHttpColumns));
 	const char *stated = bx_json_text(spec, "columns", NULL);
-	List *chosen = NIL;
 
 	columns->reader = reader;
 	columns->scope = scope;
 	columns->spelling = bx_convert_spelling(bx_json_text(spec, "date_order", NULL),
 											bx_json_text(spec, "decimal_mark", NULL));
 	reader->spelling = &columns->spelling;
-	columns->stated = stated != NULL || !OidIsValid(scope->target);
-	columns->decided = columns->whole = stated == NULL && columns->stated;
-
-	if (columns->stated)
-		offer(columns, bx_columns_parse(stated ? stated : "item jsonb", "columns", NULL), NULL);
-	else
-	{
-		Relation table = relation_open(scope->target, AccessShareLock);
-
-		offer(columns, CreateTupleDescCopyConstr(RelationGetDescr(table)), table);
-		relation_close(table, NoLock);
-	}
-	for (BxHttpColumn *column = columns->offered; column < columns->offered + columns->count;
-		 column++)
-	{
-		column->wanted = columns->stated;
-		if (column->attribute->attidentity != ATTRIBUTE_IDENTITY_ALWAYS)
-			chosen = lappend(chosen, column);
-	}
-	choose(columns, chosen);
+	columns->decided = columns->whole = stated == NULL && !OidIsValid(scope->target);
+	columns->stated = stated != NULL || columns->whole;
+	offer(columns, bx_offer_columns(scope, columns->whole ? BX_WHOLE_JSON_NAME " jsonb" : stated));
 	return columns;
 }
 
@@ -126,7 +102,7 @@ bx_http_columns_survey(BxHttpColumns *columns, const BxPage *page)
 			int position = bx_name_find(columns->index, lfirst(cell));
 
 			if (position >= 0)
-				any = columns->offered[position].wanted = true;
+				any = columns->wanted[position] = true;
 			else
 				note_extra(columns, lfirst(cell));
 		}
@@ -152,46 +128,41 @@ static List *
 lacking_names(const BxHttpColumns *columns, bool with_defaults)
 {
 	List *names = NIL;
+	ListCell *cell;
 
-	for (BxHttpColumn *column = columns->offered; column < columns->offered + columns->count;
-		 column++)
-		if (!column->wanted && (with_defaults || column->fallback == NULL))
+	foreach(cell, columns->offered)
+	{
+		BxColumn *column = lfirst(cell);
+
+		if (!columns->wanted[foreach_current_index(cell)] &&
+			(with_defaults || column->fallback == NULL))
 			names = lappend(names, column->name);
+	}
 	return names;
 }
 
-/* The JSON column that can take a whole item: the only column, or the only one without a default.
- */
-static BxHttpColumn *
-lone_json_column(const BxHttpColumns *columns)
+static List *
+wanted_columns(const BxHttpColumns *columns)
 {
-	BxHttpColumn *lone = NULL;
+	List *wanted = NIL;
+	ListCell *cell;
 
-	for (BxHttpColumn *column = columns->offered; column < columns->offered + columns->count;
-		 column++)
-	{
-		Oid type = column->attribute->atttypid;
-
-		if (column->fallback != NULL && columns->count > 1)
-			continue;
-		if (lone != NULL || (type != JSONBOID && type != JSONOID))
-			return NULL;
-		lone = column;
-	}
-	return lone;
+	foreach(cell, columns->offered)
+		if (columns->wanted[foreach_current_index(cell)])
+			wanted = lappend(wanted, lfirst(cell));
+	return wanted;
 }
 
 static void
 decide(BxHttpColumns *columns, const BxPage *page)
 {
-	BxHttpColumn *lone = lone_json_column(columns);
+	BxColumn *lone = bx_offer_lone(columns->offered, true);
 	bool any;
 	List *lacking;
 
-	for (int i = 0; i < columns->count; i++)
-		columns->offered[i].wanted = false;
+	memset(columns->wanted, false, sizeof(bool) * list_length(columns->offered));
 	any = bx_http_columns_survey(columns, page);
-	columns->whole = lone != NULL && !lone->wanted;
+	columns->whole = lone != NULL && !list_member_ptr(wanted_columns(columns), lone);
 	lacking = lacking_names(columns, !any);
 	if (!columns->whole && (!any || (!columns->stated && lacking != NIL && columns->extra != NIL)))
 		ereport(
@@ -203,9 +174,9 @@ decide(BxHttpColumns *columns, const BxPage *page)
 			errhint(
 				"Name what is to be read in columns, or say where the items are with items_path."));
 
-	for (BxHttpColumn *column = columns->offered; column < columns->offered + columns->count;
-		 column++)
-		column->wanted = columns->whole ? column == lone : column->wanted || columns->stated;
+	for (int i = 0; i < list_length(columns->offered); i++)
+		columns->wanted[i] = columns->whole ? list_nth(columns->offered, i) == lone
+											: columns->wanted[i] || columns->stated;
 	columns->decided = true;
 }
 
@@ -221,43 +192,33 @@ restore(BxHttpColumns *columns, Jsonb *position)
 		int found = bx_name_find(columns->index, bx_json_as_text(lfirst(cell)));
 
 		if (found >= 0)
-			columns->decided = columns->offered[found].wanted = true;
+			columns->decided = columns->wanted[found] = true;
 	}
 	columns->whole = columns->decided && bx_json_bool(position, "whole", false) &&
-					 lone_json_column(columns) != NULL;
+					 bx_offer_lone(columns->offered, true) != NULL;
 }
 
 void
 bx_http_columns_adopt(BxHttpColumns *columns, Jsonb *position, const BxPage *page)
 {
-	List *wanted = NIL;
-	bool same = true;
-
 	if (!columns->decided)
 		restore(columns, position);
 	if (!columns->decided && page != NULL)
 		decide(columns, page);
-	if (!columns->decided)
-		return;
-	for (BxHttpColumn *column = columns->offered; column < columns->offered + columns->count;
-		 column++)
-	{
-		if (column->wanted)
-			wanted = lappend(wanted, column);
-		same &= column->wanted == list_member_ptr(columns->chosen, column);
-	}
-	if (!same)
-		choose(columns, wanted);
+	for (int i = 0; columns->decided && i < list_length(columns->offered); i++)
+		if (columns->wanted[i] != list_member_ptr(columns->chosen, list_nth(columns->offered, i)))
+			choose(columns, wanted_columns(columns));
 }
 
 void
 bx_http_columns_save(const BxHttpColumns *columns, BxJsonBuilder *position)
 {
+	List *wanted = columns->decided ? wanted_columns(columns) : NIL;
 	List *names = NIL;
+	ListCell *cell;
 
-	for (int i = 0; columns->decided && i < columns->count; i++)
-		if (columns->offered[i].wanted)
-			names = lappend(names, bx_json_string(columns->offered[i].name));
+	foreach(cell, wanted)
+		names = lappend(names, bx_json_string(((BxColumn *) lfirst(cell))->name));
 	bx_json_put_list(position, "columns", names);
 	bx_json_put_bool(position, "whole", columns->whole);
 }

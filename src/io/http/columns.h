@@ -8,16 +8,9 @@
 #include "format/convert.h"
 #include "format/name.h"
 #include "io/http/page.h"
+#include "io/offer.h"
 #include "io/reader.h"
 #include "util/json.h"
-
-typedef struct BxHttpColumn
-{
-	char *name;
-	Form_pg_attribute attribute;
-	Node *fallback; /* the table's default, or NULL */
-	bool wanted;	/* an item has had a key for it */
-} BxHttpColumn;
 
 typedef struct BxHttpColumns
 {
@@ -25,8 +18,8 @@ typedef struct BxHttpColumns
 	BxScope *scope;
 	BxSpelling spelling;
 	bool stated;
-	int count;
-	BxHttpColumn *offered; /* the stated columns, or the table's */
+	List *offered; /* of BxColumn: the stated columns, or the table's */
+	bool *wanted;  /* for each: an item has had a key for it */
 	BxNames *index;
 	bool decided; /* the first items have been seen */
 	bool whole;	  /* the one column takes each item whole */

@@ -4,14 +4,8 @@
  */
 #include "postgres.h"
 
-#include "executor/executor.h"
-#include "utils/datum.h"
-
 #include "format/object.h"
 #include "io/http/rows.h"
-
-/* In a row whose value is null: the column's default is to be put there. */
-#define AWAITS_DEFAULT ((Datum) 1)
 
 struct BxRowMaker
 {
@@ -23,12 +17,6 @@ struct BxRowMaker
 	int keys_seen;	 /* of the object reader's extra ones */
 	List *defaulted; /* the numbers of the columns that have a default */
 };
-
-static Node *
-fallback_of(const BxRowMaker *maker, int column)
-{
-	return ((BxHttpColumn *) list_nth(maker->columns->chosen, column))->fallback;
-}
 
 BxRowMaker *
 bx_row_maker(BxHttpColumns *columns, BxItems *items)
@@ -46,11 +34,7 @@ bx_row_maker(BxHttpColumns *columns, BxItems *items)
 		return maker;
 	}
 	maker->object = bx_object_reader(items->desc, columns->spelling, &maker->arena);
-
-	/* A default may use up a sequence's value, which a preview must not. */
-	for (int i = 0; i < items->desc->natts && columns->scope->mode == BX_MODE_RUN; i++)
-		if (fallback_of(maker, i) != NULL)
-			maker->defaulted = lappend_int(maker->defaulted, i);
+	maker->defaulted = bx_offer_defaulted(columns->scope, columns->chosen);
 	return maker;
 }
 
@@ -66,8 +50,8 @@ is_wider(BxRowMaker *maker)
 	{
 		int found = bx_name_find(columns->index, list_nth(keys, maker->keys_seen));
 
-		if (found >= 0 && !list_member_ptr(columns->chosen, &columns->offered[found]))
-			wider = columns->offered[found].wanted = true;
+		if (found >= 0 && !list_member_ptr(columns->chosen, list_nth(columns->offered, found)))
+			wider = columns->wanted[found] = true;
 	}
 	return wider;
 }
@@ -85,7 +69,7 @@ read_object(BxRowMaker *maker, BxSlice item, Datum *values, bool *nulls, BxFault
 	foreach(cell, maker->defaulted)
 		if (nulls[lfirst_int(cell)])
 			values[lfirst_int(cell)] =
-				bx_object_had(maker->object, lfirst_int(cell)) ? 0 : AWAITS_DEFAULT;
+				bx_object_had(maker->object, lfirst_int(cell)) ? 0 : BX_AWAITS_DEFAULT;
 	return BX_ROW_ADDED;
 }
 
@@ -110,37 +94,8 @@ bx_row_make(BxRowMaker *maker, const BxPage *page, int index, BxFault *fault)
 	return result;
 }
 
-static void
-fill_default(EState *executor, BxItems *items, int column, Node *fallback)
-{
-	Form_pg_attribute attribute = TupleDescAttr(items->desc, column);
-	ExprState *expression = ExecPrepareExpr(copyObject((Expr *) fallback), executor);
-
-	for (int row = 0; row < items->count; row++)
-	{
-		Datum *value = &bx_items_values(items, row)[column];
-		bool *isnull = &bx_items_nulls(items, row)[column];
-
-		if (!*isnull || *value != AWAITS_DEFAULT)
-			continue;
-		*value = ExecEvalExprSwitchContext(expression, GetPerTupleExprContext(executor), isnull);
-		if (!*isnull)
-			*value = datumCopy(*value, attribute->attbyval, attribute->attlen);
-		ResetPerTupleExprContext(executor);
-	}
-}
-
 void
 bx_row_maker_finish(BxRowMaker *maker)
 {
-	EState *executor;
-	ListCell *cell;
-
-	if (maker->defaulted == NIL)
-		return;
-	executor = CreateExecutorState();
-	foreach(cell, maker->defaulted)
-		fill_default(executor, maker->items, lfirst_int(cell),
-					 fallback_of(maker, lfirst_int(cell)));
-	FreeExecutorState(executor);
+	bx_offer_fill_defaults(maker->columns->chosen, maker->defaulted, maker->items);
 }
