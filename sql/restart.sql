@@ -24,6 +24,18 @@ CALL replay('restart_empty');
 CALL replay('restart_empty', 'load');
 SELECT count(*), count(DISTINCT id) FROM target;
 
+-- but a step that follows a queue is not held to its target
+SELECT batch_queue_create('restart_queue'), batch_enqueue('restart_queue', '1') > 0;
+SELECT batch_define('restart_follow', batch_chunk('c', batch_from_queue('restart_queue', follow => true),
+	batch_to_table('target'), processor => 'SELECT payload::int AS id FROM items'));
+SELECT batch_start('restart_follow') > 0;
+CALL await($$written = 1 FROM batch_runs WHERE job = 'restart_follow'$$);
+SELECT batch_stop('restart_follow');
+CALL outcome('restart_follow');
+TRUNCATE target;
+SELECT batch_restart('restart_follow') > 0, batch_stop('restart_follow');
+SELECT batch_drop('restart_follow'), batch_queue_drop('restart_queue');
+
 -- rerun repeats only the last round of a loop
 SELECT batch_define('restart_loop', ARRAY[task('body', rerun => true),
 		batch_task('decide', $$SELECT batch_exit((count(*) < 3)::text) FROM trail$$), task('end')],
