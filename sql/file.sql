@@ -38,6 +38,21 @@ SELECT pg_temp.writing(batch_to_file('/a', formulas => 'run'));
 SELECT pg_temp.writing(batch_to_file('/a', if_exists => 'append'));
 SELECT pg_temp.writing(batch_to_file('/a', footer => 'DELETE FROM file_rows'));
 
+-- SQL is checked although the file's columns are not known yet.
+CREATE FUNCTION pg_temp.processing(processor text, writer jsonb DEFAULT batch_to_table('file_rows'))
+RETURNS void RETURN batch_define('file_job', batch_chunk('load', batch_from_file('/a'), writer, processor));
+\set VERBOSITY terse
+SELECT pg_temp.processing('SELECT count(*) AS id FROM items');
+SELECT pg_temp.processing('SELECT rank() OVER (ORDER BY name) AS id FROM items');
+SELECT pg_temp.processing('SELECT id FROM items JOIN absent USING (id)');
+SELECT pg_temp.processing('SELECT id * 2 AS id FROM items');
+SELECT pg_temp.processing('SELECT params.absent AS id FROM items');
+SELECT pg_temp.processing(NULL, batch_to_sql('INSERT INTO absent SELECT * FROM items'));
+SELECT pg_temp.processing('SELECT * FROM items');
+SELECT pg_temp.processing('SELECT r.id FROM items JOIN file_rows r ON r.name = surname');
+SELECT pg_temp.processing($$SELECT item ->> 'id' AS id FROM items$$);
+\set VERBOSITY default
+
 -- The file need not exist yet.
 SELECT pg_temp.reading(batch_from_file('/in/{run_id}/*.csv.gz', delimiter => '\t', only_new => true));
 SELECT batch_drop('file_job');

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
 
 #include "engine/check.h"
@@ -113,10 +114,48 @@ check_task(Check *check)
 }
 
 static void
+connect_pipeline(void *pipeline)
+{
+	bx_pipeline_connect(pipeline);
+}
+
+/*
+ * A file's columns are not known until it is read.  But they will be text, so
+ * the names that the SQL uses are enough to find most of what is wrong with it.
+ */
+static void
+check_with_likely_columns(BxPipeline *pipeline)
+{
+	List *names = lappend(list_copy(pipeline->scope->needed), "batchx other");
+	TupleDesc desc = CreateTemplateTupleDesc(list_length(names));
+	bool all_text = true;
+	ErrorData *error;
+	ListCell *cell;
+	int count = 0;
+
+	foreach(cell, names)
+	{
+		all_text &= strcmp(lfirst(cell), "item") != 0; /* which may be a whole JSON record */
+		TupleDescInitEntry(desc, (AttrNumber) ++count, lfirst(cell), TEXTOID, -1, 0);
+	}
+	pipeline->reader->desc = desc;
+	error = bx_attempt(connect_pipeline, pipeline, false);
+	if (error != NULL && (error->sqlerrcode == ERRCODE_UNDEFINED_TABLE ||
+						  error->sqlerrcode == ERRCODE_UNDEFINED_SCHEMA ||
+						  error->sqlerrcode == ERRCODE_UNDEFINED_PARAMETER ||
+						  error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE ||
+						  error->sqlerrcode == ERRCODE_FEATURE_NOT_SUPPORTED ||
+						  error->sqlerrcode == ERRCODE_QUERY_CANCELED ||
+						  (error->sqlerrcode == ERRCODE_UNDEFINED_FUNCTION && all_text)))
+		ReThrowError(error);
+}
+
+static void
 check_chunk(const Check *check)
 {
 	const BxStep *step = check->step;
 	BxScope *scope = bx_pipeline_scope(BX_MODE_CHECK, check->job->name, step, check->params);
+	BxPipeline *pipeline;
 
 	/* First what cannot be put down to an object that does not exist yet. */
 	(void) bx_skip_parse(bx_json_text(step->spec, "skip_on", NULL));
@@ -127,8 +166,11 @@ check_chunk(const Check *check)
 		(void) bx_processor_create(scope->processor, &env);
 	}
 	scope->closed_names = step == linitial(check->definition->steps) && !check->lenient;
-	bx_pipeline_connect(bx_pipeline_create(scope, step));
+	pipeline = bx_pipeline_create(scope, step);
+	bx_pipeline_connect(pipeline);
 	(void) bx_pacing_condition(scope, step);
+	if (pipeline->reader->desc == NULL && !OidIsValid(scope->target))
+		check_with_likely_columns(pipeline);
 }
 
 /* Follows child jobs from "name", which "path" leads to, looking for the job being defined. */

@@ -43,7 +43,8 @@ sql_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 		writer->query = bx_query_prepare(sql, &env);
 	else
 		bx_query_check_syntax(sql);
-	if (scope->mode == BX_MODE_CHECK && !writer->per_item && bx_query_copies_without_items(sql))
+	if (scope->mode == BX_MODE_CHECK && desc != NULL && !writer->per_item &&
+		bx_query_copies_without_items(sql))
 		ereport(
 			WARNING,
 			errmsg(

@@ -271,12 +271,15 @@ find_names(Node *node, void *arg)
 	Wanted *wanted = arg;
 	bool alone = wanted->alone;
 	List *from;
+	ListCell *cell;
 
-	/* ORDER BY may name an output column. */
+	/* ORDER BY may name an output column, except in a window. */
 	if (node == NULL || IsA(node, SortBy) || find_shadow(clauses_of(node, &from)) >= 0)
 		return false;
 	if (IsA(node, ColumnRef))
 		want(wanted, (ColumnRef *) node);
+	foreach(cell, IsA(node, WindowDef) ? ((WindowDef *) node)->orderClause : NIL)
+		find_names(lfirst_node(SortBy, cell)->node, arg);
 	if (is_plannable(node))
 		wanted->alone = IsA(node, SelectStmt) && ((SelectStmt *) node)->groupClause == NIL &&
 						list_length(from) == 1 && is_items(linitial(from)) &&
