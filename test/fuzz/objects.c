@@ -33,7 +33,8 @@ is_value(const char *text, int len)
 {
 	JsonSemAction nothing = {0};
 
-	return len > 0 && !isspace((unsigned char) text[0]) && !isspace((unsigned char) text[len - 1]) &&
+	return len > 0 && !isspace((unsigned char) text[0]) &&
+		   !isspace((unsigned char) text[len - 1]) &&
 		   pg_parse_json(bx_json_lexer(text, len, false), &nothing) == JSON_SUCCESS;
 }
 

@@ -126,15 +126,19 @@ put('in.csv', @all);
 append_to_file("$dir/in.csv", "9001,Zo\xEB\n");
 like(load('latin', "'$dir/in.csv'", 'workers => 2'), qr/set encoding/, 'a late byte is not UTF-8');
 sql($node,
-	define_step('latin',
-		"reader => batch_from_file('$dir/in.csv', encoding => 'LATIN1'), writer => batch_to_table('t')"));
+	define_step(
+		'latin',
+		"reader => batch_from_file('$dir/in.csv', encoding => 'LATIN1'), writer => batch_to_table('t')"
+	));
 is(restart_job($node, 'latin') || ids(), join(' ', 1 .. 9001), 'the encoding can be stated then');
 
 write_file("$dir/in.csv", "id,name\n1,Zo\xC3\xAB\n2,Zo\xEB\n");
 load('mixed', "'$dir/in.csv'", 'chunk_size => 1');
 sql($node,
-	define_step('mixed',
-		"reader => batch_from_file('$dir/in.csv', encoding => 'LATIN1'), writer => batch_to_table('t')"));
+	define_step(
+		'mixed',
+		"reader => batch_from_file('$dir/in.csv', encoding => 'LATIN1'), writer => batch_to_table('t')"
+	));
 like(restart_job($node, 'mixed'), qr/has changed/, 'unless what was read would read otherwise');
 
 mkdir "$dir/m";
@@ -196,7 +200,10 @@ load('part', "'$dir/p/*', only_new => true", 'chunk_size => 2');
 put('p/a.csv', 1);
 rerun_step($node, 'part');
 put('p/b.csv', 9, 2 .. 4);
-like(restart_job($node, 'part'), qr/has changed in its first 3 lines/, 'a restart checks what earlier runs loaded');
+like(
+	restart_job($node, 'part'),
+	qr/has changed in its first 3 lines/,
+	'a restart checks what earlier runs loaded');
 put('p/b.csv', 2 .. 4);
 is(restart_job($node, 'part') || ids(), '1 2 3 4', 'and reads on from there');
 

@@ -22,7 +22,8 @@ refuse_change(const BxFile *file, BxPosition loaded)
 {
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("file \"%s\" has changed in its first " INT64_FORMAT
-				   " lines, which an earlier run loaded", file->name, loaded.line),
+				   " lines, which an earlier run loaded",
+				   file->name, loaded.line),
 			errhint("Restore those lines to load the rest, or rename the file to load all of it."));
 }
 

@@ -28,9 +28,9 @@ typedef struct BxFile
 /* What the files hold, from which the items' columns follow. */
 typedef struct BxContents
 {
-	List *names;  /* in the headers, or the keys of the JSON objects */
-	bool partial; /* later JSON objects may have other keys */
-	int width;	  /* the fields of a record; 0 if the files hold nothing */
+	List *names;		  /* in the headers, or the keys of the JSON objects */
+	bool partial;		  /* later JSON objects may have other keys */
+	int width;			  /* the fields of a record; 0 if the files hold nothing */
 	const char *encoding; /* what they are read as */
 } BxContents;
 

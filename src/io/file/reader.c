@@ -140,7 +140,9 @@ file_resume(BxScope *scope, Jsonb *spec, BxSplit *split)
 }
 
 /* These decide where records start.  The encoding, and how values are spelled, may be mended. */
-static const char *const file_identity[] = {"path", "server", "format", "header", "delimiter", "quote", "escape", "widths", "skip_lines", "only_new", NULL};
+static const char *const file_identity[] = {"path",		  "server",	  "format", "header",
+											"delimiter",  "quote",	  "escape", "widths",
+											"skip_lines", "only_new", NULL};
 
 const BxReaderRoutine bx_file_reader = {
 	.kind = "from_file",
