@@ -13,7 +13,7 @@ FUZZ_LIBS = -L$(pkglibdir) -L$(libdir) -lpgcommon -lpgport -lz -lm
 
 $(FUZZ_DIR)/records: $(addprefix src/format/,record.c formula.c)
 $(FUZZ_DIR)/source: $(addprefix src/format/,record.c formula.c stream.c source.c encoding.c \
-	header.c name.c format.c)
+	header.c opening.c name.c format.c)
 $(FUZZ_DIR)/values: $(addprefix src/format/,number.c date.c) test/fuzz/keywords.c
 $(FUZZ_DIR)/objects: $(addprefix src/format/,object.c name.c)
 
