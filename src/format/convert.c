@@ -14,6 +14,7 @@
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/pg_locale.h"
 #include "utils/typcache.h"
 #include "utils/uuid.h"
 
@@ -234,6 +235,21 @@ check_domain(void *arg)
 				 converter->context);
 }
 
+/* Beside a currency's sign, money's input passes over a thousands mark wherever it is. */
+static bool
+is_clear_amount(const char *text, char mark)
+{
+	const char *local = PGLC_localeconv()->mon_decimal_point;
+	char point = *local == ',' ? ',' : '.';
+	const char *start = text + strcspn(text, "0123456789");
+	int len = (int) strlen(start);
+
+	while (len > 0 && !bx_is_digit(start[len - 1]))
+		len--;
+	return (mark == 0 || mark == point) &&
+		   bx_number_ungroup(pnstrdup(start, len), point, palloc(len + 1));
+}
+
 static bool
 convert_number(Conversion *conversion, BxFault *fault)
 {
@@ -243,7 +259,8 @@ convert_number(Conversion *conversion, BxFault *fault)
 	const char *point = strchr(original, '.');
 	bool whole = converter->fast_base == bx_number_read_integer;
 
-	if (!bx_number_is_figures(original))
+	if (!bx_number_is_figures(original) &&
+		(converter->type != MONEYOID || is_clear_amount(original, mark)))
 		return bx_fault_catch(call_input, conversion, converter->pure_input, fault);
 
 	conversion->text = palloc(strlen(original) + 1);
@@ -270,6 +287,10 @@ convert_date(Conversion *conversion, BxFault *fault)
 	BxDateOrder order = conversion->converter->spelling.date_order;
 	bool needs_order = bx_date_needs_order(conversion->text);
 
+	if (bx_date_is_count(conversion->text))
+		return bx_fault_set(fault, ERRCODE_INVALID_DATETIME_FORMAT,
+							"\"%s\" is a number, not a date; convert it in a processor",
+							conversion->text);
 	if (needs_order && order == BX_DATE_UNSTATED)
 		return bx_fault_set(
 			fault, ERRCODE_INVALID_DATETIME_FORMAT,

@@ -132,6 +132,15 @@ is_month_name(const char *word, int len)
 	return DecodeSpecial(0, lower, &month) == MONTH;
 }
 
+/* PostgreSQL would take 1700000101, which counts seconds, for a day in the year 170000. */
+bool
+bx_date_is_count(const char *text)
+{
+	int digits = count_digits(text);
+
+	return text[digits] == '\0' && digits != 6 && digits != 8;
+}
+
 /*
  * Does reading this date take knowing the order of its parts?  It does not if
  * the year comes first and in full, or is in full beside a named month.  That

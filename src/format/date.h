@@ -22,6 +22,7 @@ extern bool bx_date_read_date(const BxConverter *converter, const char *text, in
 extern bool bx_date_read_timestamp(const BxConverter *converter, const char *text, int len,
 								   Datum *value);
 
+extern bool bx_date_is_count(const char *text);
 extern bool bx_date_needs_order(const char *text);
 extern char *bx_date_separate(char *text);
 

@@ -179,6 +179,24 @@ read_names(const BxSearch *search, const BxOpeningRow *row)
 	return names;
 }
 
+/* A name that the step does not need may repeat.  Its fields then go by their positions. */
+static void
+number_repeats(const BxSearch *search, char **names, int count)
+{
+	BxNames *index = bx_name_index(names, count);
+
+	for (int i = 0; i < count; i++)
+	{
+		int twin = bx_name_find(index, names[i]);
+
+		if (twin >= 0 && twin != i && bx_name_find(search->index, names[i]) < 0)
+		{
+			names[i] = psprintf("column%d", i + 1);
+			names[twin] = psprintf("column%d", twin + 1);
+		}
+	}
+}
+
 static void
 refuse_header(const BxSearch *search, const BxOpeningRow *closest)
 {
@@ -288,6 +306,8 @@ bx_header_read(BxSource *source, const BxFormatOptions *options, const BxExpecte
 	if (row != NULL && options->header)
 	{
 		header.names = read_names(search, row);
+		if (!expected->complete && expected->count > 0)
+			number_repeats(search, header.names, row->width);
 		header.line = source->record_line;
 		header.dialect.spaced = is_spaced(&source->record, row->width);
 		header.titles += row->titles;

@@ -126,6 +126,10 @@ reads(
 	qr/expected a header, but found data/,
 	step => q{processor => 'SELECT * FROM items'});
 reads('a misspelt name', "id,nmae\n1,Ann\n", qr/lacks "name" but has "nmae"/);
+reads(
+	'a name that is not needed may repeat',
+	"x,id,x,name,x\n,1,,Ann,\n,2,,Bo,\n",
+	$clean, step => $through);
 reads('a name twice', "id,name,NAME,name\n1,a,b,c\n", qr/names column "name" twice/);
 reads(
 	'stated columns must all be there',
@@ -245,7 +249,12 @@ values_read(
 	' -1e3 ' => '-1000',
 	'1,50' => $mark,
 	'1,500' => $mark);
-values_read('money', 'header => true', '1,50' => $mark);
+values_read(
+	'money', 'header => true',
+	'1,50' => $mark,
+	'$1,50' => $mark,
+	'-$1,234.50' => '-$1,234.50');
+values_read('money', q{decimal_mark => ','}, '1,50' => '$1.50', '$1.500' => $mark);
 values_read('int', 'header => true', '+7' => 7, '1.234' => $mark, '3000000000' => qr/out of range/);
 values_read(
 	'numeric', q{decimal_mark => '.'},
@@ -270,6 +279,7 @@ values_read(
 		'2027-04-03T00:00:00'),
 	(   map { $_ => $order } '03/04/2027',
 		'16.07.2010', '03-Apr-27', '270403', '03042027', '03/04/2027 10:00 AM', '27-04-03'),
+	'1700000101' => qr/is a number, not a date/,
 	'2027-02-29' => qr/out of range/);
 values_read(
 	'date',
