@@ -126,8 +126,9 @@ cast_column(const CoerceViaIO *cast, Search search)
 static Node *
 make_call(const CoerceViaIO *cast, const char *column, const BxQueryEnv *env)
 {
-	Oid function =
-		LookupFuncName(list_make2(makeString("batchx"), makeString("read_as")), -1, NULL, false);
+	static const Oid types[] = {TEXTOID, ANYELEMENTOID, TEXTOID, INT4OID, CHAROID};
+	Oid function = LookupFuncName(list_make2(makeString("batchx"), makeString("read_as")),
+								  lengthof(types), types, false);
 	List *arguments = list_make5(
 		makeRelabelType(cast->arg, TEXTOID, -1, exprCollation((Node *) cast->arg),
 						COERCE_IMPLICIT_CAST),
