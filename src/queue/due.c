@@ -39,7 +39,10 @@ typedef struct Walk
 	uint32 stamp;
 } Walk;
 
-/* Changes when the table, or the whole database, is another one under the same OID. */
+/*
+ * Changes when the table, or the whole database, is another one under the same
+ * OID, and when rows may have come in unannounced.
+ */
 static uint32
 storage_stamp(const BxStore *store)
 {
@@ -50,7 +53,7 @@ storage_stamp(const BxStore *store)
 		elog(ERROR, "cache lookup failed for database %u", MyDatabaseId);
 	stamp = murmurhash32(HeapTupleHeaderGetRawXmin(database->t_data));
 	ReleaseSysCache(database);
-	return stamp ^ store->table->rd_rel->relfilenode;
+	return murmurhash32(stamp ^ store->table->rd_rel->relfilenode) ^ store->trigger_version;
 }
 
 static void

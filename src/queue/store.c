@@ -14,6 +14,9 @@
 #include "access/xact.h"
 #include "catalog/index.h"
 #include "catalog/namespace.h"
+#include "catalog/objectaddress.h"
+#include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
 #include "executor/executor.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
@@ -41,6 +44,7 @@ static struct
 	Oid table;
 	Oid sequence;
 	Oid indexes[BX_INDEXES];
+	TransactionId trigger_version;
 } known;
 
 static void
@@ -59,6 +63,18 @@ find_relation(const char *name)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 				errmsg("relation \"batchx.%s\" does not exist", name));
 	return relation;
+}
+
+/* Rows that others write while the trigger is disabled lower no head. */
+static TransactionId
+find_trigger_version(void)
+{
+	Relation triggers = table_open(TriggerRelationId, AccessShareLock);
+	HeapTuple trigger = get_catalog_object_by_oid(triggers, Anum_pg_trigger_oid,
+												  get_trigger_oid(known.table, "written", false));
+
+	table_close(triggers, AccessShareLock);
+	return trigger ? HeapTupleHeaderGetRawXmin(trigger->t_data) : InvalidTransactionId;
 }
 
 static void
@@ -81,6 +97,7 @@ lock_table(LOCKMODE mode)
 	known.sequence = find_relation("message_id_seq");
 	for (int i = 0; i < BX_INDEXES; i++)
 		known.indexes[i] = find_relation(index_names[i]);
+	known.trigger_version = find_trigger_version();
 	known.valid = true;
 }
 
@@ -92,6 +109,7 @@ bx_store_open(BxStore *store, const char *queue, LOCKMODE mode)
 
 	store->mode = mode;
 	store->sequence = known.sequence;
+	store->trigger_version = known.trigger_version;
 	memcpy(store->index_ids, known.indexes, sizeof(known.indexes));
 	memset(store->indexes, 0, sizeof(store->indexes));
 	store->table = table_open(known.table, NoLock);

@@ -27,6 +27,7 @@ typedef struct BxStore
 	Relation table;
 	LOCKMODE mode;
 	Oid sequence;
+	TransactionId trigger_version; /* changes when the table's trigger is disabled or enabled */
 	Oid index_ids[BX_INDEXES];
 	Relation indexes[BX_INDEXES]; /* opened when first needed */
 	List *other_indexes;		  /* by OID */

@@ -110,6 +110,10 @@ is(sql($node, "SELECT batch_enqueue('q', '3') > max(id), max(state) FROM batch_m
 sql($node, 'VACUUM FULL batchx.message');
 is(drain(), '3', 'a rewritten table loses nothing');
 
+sql($node, 'DELETE FROM batchx.message');
+$node->command_ok([ @restore, qw(-t message --disable-triggers) ], 'restore with no triggers');
+is(drain(), '1,2', 'those messages are found too');
+
 my $each = "FROM generate_series(1, 300) q";
 sql($node, "SELECT batch_queue_create('q' || q) $each");
 for my $round (1 .. 3)
