@@ -182,6 +182,7 @@ CALL run(batch_from_table('keyed'), batch_update('n = 1; DROP TABLE model'));
 CALL run(batch_from_table('keyed'), batch_update('m = 1'));
 CALL run(batch_from_table('keyed'), batch_update('n = item.m'));
 CALL run(batch_from_query('TABLE keyed', 'id'), batch_delete());
+CALL run(batch_from_table('SELECT * FROM keyed'), batch_delete());
 CALL run(batch_from_table('viewed'), batch_delete());
 CALL run(batch_from_table('frozen'), batch_delete());
 CALL run(batch_from_table('remote'), batch_delete());

@@ -13,7 +13,6 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/varlena.h"
 
 #include "format/name.h"
 #include "io/reader.h"
@@ -21,6 +20,7 @@
 #include "io/writer.h"
 #include "job/spec.h"
 #include "query/insert/insert.h"
+#include "query/syntax.h"
 #include "util/attempt.h"
 
 typedef struct TableWriter
@@ -34,9 +34,9 @@ typedef struct TableWriter
 static Oid
 find_relation(Jsonb *spec, bool missing_ok)
 {
-	List *name = textToQualifiedNameList(cstring_to_text(bx_json_text(spec, "relation", "")));
+	RangeVar *name = bx_syntax_relation(bx_json_text(spec, "relation", ""));
 
-	return RangeVarGetRelid(makeRangeVarFromNameList(name), AccessShareLock, missing_ok);
+	return RangeVarGetRelid(name, AccessShareLock, missing_ok);
 }
 
 static void

@@ -7,9 +7,12 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parser.h"
+#include "utils/builtins.h"
+#include "utils/varlena.h"
 
 #include "query/query.h"
 #include "query/syntax.h"
@@ -72,6 +75,19 @@ bx_syntax_parse(const char *sql)
 					: errhint("A step runs several writers with batch_to_all, and several "
 							  "statements with batch_task."));
 	return linitial_node(RawStmt, statements);
+}
+
+RangeVar *
+bx_syntax_relation(const char *name)
+{
+	List *parts;
+
+	if (!SplitIdentifierString(pstrdup(name), '.', &parts) || parts == NIL)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_NAME), errmsg("\"%s\" is not a table's name", name),
+			errhint(
+				"Put double quotes around a name that has spaces.  To read a query, use batch_from_query."));
+	return makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(name)));
 }
 
 void

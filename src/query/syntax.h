@@ -14,6 +14,9 @@ extern List *bx_syntax_parse_all(const char *sql);
 /* Parses "sql", which must be one statement. */
 extern RawStmt *bx_syntax_parse(const char *sql);
 
+/* Parses the name of a table, with or without its schema. */
+extern RangeVar *bx_syntax_relation(const char *name);
+
 /* Makes each "items" in a FROM clause a call of batchx.items() with these columns. */
 extern void bx_syntax_replace_items(RawStmt *statement, TupleDesc items);
 

@@ -10,11 +10,11 @@
 #include "catalog/namespace.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/varlena.h"
 
 #include "io/table/split.h"
 #include "io/table/stage.h"
 #include "io/table/walk.h"
+#include "query/syntax.h"
 #include "util/json.h"
 
 /* A walk's progress rests on an estimate, so it stops short of this until the end. */
@@ -25,8 +25,7 @@
 static Oid
 find_relation(const char *name)
 {
-	RangeVar *parsed = makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(name)));
-	Oid relid = RangeVarGetRelid(parsed, AccessShareLock, false);
+	Oid relid = RangeVarGetRelid(bx_syntax_relation(name), AccessShareLock, false);
 	char kind = get_rel_relkind(relid);
 
 	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE && kind != RELKIND_VIEW &&
