@@ -35,6 +35,10 @@ CREATE TABLE batchx.job (
 	last_success_at timestamptz		-- of the runs that have been purged
 );
 
+-- Autovacuum may never come to so small a table.  Until it does the planner would
+-- assume hundreds of jobs, and compile a query on batch_jobs for longer than it runs.
+ANALYZE batchx.job;
+
 -- Kept while it is a job's current one, or an unfinished run uses it.
 CREATE TABLE batchx.definition (
 	id bigserial PRIMARY KEY,
@@ -69,6 +73,7 @@ CREATE TABLE batchx.run (
 	attempt int NOT NULL DEFAULT 1,
 	home text NOT NULL,
 	root_id bigint NOT NULL,		-- itself, unless it is a child run
+	parent_run_id bigint,
 	parent_step_id bigint,
 	entry_step text,				-- where restarts begin, after one with from_step
 	entry_step_id bigint,			-- and the visit of the top-level step that is or holds it
@@ -77,6 +82,11 @@ CREATE TABLE batchx.run (
 	start_at timestamptz NOT NULL,
 	started_at timestamptz,
 	finished_at timestamptz,
+	step text,						-- these five are as they were when it last ended
+	read bigint NOT NULL DEFAULT 0,
+	written bigint NOT NULL DEFAULT 0,
+	skipped bigint NOT NULL DEFAULT 0,
+	percent numeric,
 	steps int NOT NULL,				-- how many the definition has, for the progress bar
 	sqlstate text,
 	error text

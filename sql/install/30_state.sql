@@ -69,7 +69,7 @@ FROM batchx.unit u,
 WHERE u.status IN ('queued', 'running') AND u.step_id IS NOT NULL;
 
 CREATE VIEW batchx.active_runs AS
-SELECT r.id, r.job, r.params, r.attempt, r.parent_step_id, r.steps, r.queued_at, r.started_at,
+SELECT r.id, r.job, r.params, r.attempt, r.parent_run_id, r.queued_at, r.started_at,
 	   r.finished_at, r.sqlstate, r.error,
 	   CASE WHEN r.home <> here.home THEN 'stopped'
 			WHEN r.status = 'running' AND u.stranded THEN 'queued'
@@ -84,12 +84,42 @@ FROM batchx.run r, (SELECT (SELECT home FROM batchx.here)) here,
 												WHERE root_id = r.id AND parent_step_id IS NOT NULL))) u
 WHERE r.status IN ('queued', 'running', 'stopping');
 
+-- These are stored when a run ends, so that only active runs pay for them.
+CREATE VIEW batchx.run_figures AS
+SELECT r.id,
+	   (SELECT CASE WHEN r.finished_at IS NULL
+					THEN string_agg(name, ', ' ORDER BY seq) FILTER (WHERE finished_at IS NULL)
+					WHEN r.status <> 'completed' AND bool_or(status <> 'completed' AND NOT replay)
+					THEN (array_agg(name ORDER BY status = 'failed' DESC, seq)
+						  FILTER (WHERE status <> 'completed' AND NOT replay))[1]
+					ELSE (array_agg(name ORDER BY seq DESC))[1] END
+		FROM batchx.step
+		WHERE run_id = r.id AND kind NOT IN ('sequence', 'parallel')) AS step,
+	   ((SELECT coalesce(sum(read), 0) FROM batchx.step WHERE run_id = r.id) +
+		(SELECT coalesce(sum(read), 0) FROM batchx.unit WHERE run_id = r.id))::bigint AS read,
+	   ((SELECT coalesce(sum(written), 0) FROM batchx.step WHERE run_id = r.id) +
+		(SELECT coalesce(sum(written), 0) FROM batchx.unit WHERE run_id = r.id))::bigint AS written,
+	   ((SELECT coalesce(sum(skipped), 0) FROM batchx.step WHERE run_id = r.id) +
+		(SELECT coalesce(sum(skipped), 0) FROM batchx.unit WHERE run_id = r.id))::bigint AS skipped,
+	   CASE WHEN r.status = 'completed' THEN 100.0 ELSE
+		   (SELECT round(least(100 * coalesce(sum(
+					   CASE WHEN s.status = 'completed' THEN 1
+							WHEN s.kind = 'subjob'
+							THEN (SELECT sum(done) FROM batchx.steps_in(s.id, s.token))
+							ELSE (SELECT done FROM batchx.unit_sums WHERE step_id = s.id) END),
+					   0) / r.steps, 99.9)::numeric, 1)
+			FROM batchx.step s
+			WHERE s.run_id = r.id AND s.kind NOT IN ('sequence', 'parallel')) END AS percent
+FROM batchx.run r;
+
 CREATE VIEW batchx.run_states AS
-SELECT id, job, params, attempt, parent_step_id, steps, queued_at, started_at, finished_at,
-	   sqlstate, error, status, NULL::text AS waiting, finished_at IS NOT NULL AS shown
+SELECT id, job, params, attempt, parent_run_id, queued_at, started_at, finished_at, sqlstate, error,
+	   status, NULL::text AS waiting, step, read, written, skipped, percent,
+	   finished_at IS NOT NULL AS shown
 FROM batchx.run
 UNION ALL
-SELECT *, true FROM batchx.active_runs;
+SELECT a.*, f.step, f.read, f.written, f.skipped, f.percent, true
+FROM batchx.active_runs a, LATERAL (SELECT * FROM batchx.run_figures WHERE id = a.id OFFSET 0) f;
 
 CREATE VIEW batchx.step_states AS
 SELECT id, run_id, seq, parent_id, name, kind, exit_status, child_run_id, read, written, filtered,
@@ -119,40 +149,13 @@ FROM batchx.step s,
 										END)) u
 WHERE s.status IN ('queued', 'running');
 
--- The counts are subqueries, so that a query pays only for those that it asks for.
 CREATE VIEW batchx.runs AS
-SELECT r.id AS run_id, r.job, r.status,
-	   (SELECT CASE WHEN r.finished_at IS NULL
-					THEN string_agg(name, ', ' ORDER BY seq) FILTER (WHERE finished_at IS NULL)
-					WHEN r.status <> 'completed' AND bool_or(status <> 'completed' AND NOT replay)
-					THEN (array_agg(name ORDER BY status = 'failed' DESC, seq)
-						  FILTER (WHERE status <> 'completed' AND NOT replay))[1]
-					ELSE (array_agg(name ORDER BY seq DESC))[1] END
-		FROM batchx.step
-		WHERE run_id = r.id AND kind NOT IN ('sequence', 'parallel')) AS step,
-	   batchx.bar(r.percent) AS progress, r.percent,
-	   ((SELECT coalesce(sum(read), 0) FROM batchx.step WHERE run_id = r.id) +
-		(SELECT coalesce(sum(read), 0) FROM batchx.unit WHERE run_id = r.id))::bigint AS read,
-	   ((SELECT coalesce(sum(written), 0) FROM batchx.step WHERE run_id = r.id) +
-		(SELECT coalesce(sum(written), 0) FROM batchx.unit WHERE run_id = r.id))::bigint AS written,
-	   ((SELECT coalesce(sum(skipped), 0) FROM batchx.step WHERE run_id = r.id) +
-		(SELECT coalesce(sum(skipped), 0) FROM batchx.unit WHERE run_id = r.id))::bigint AS skipped,
-	   r.params, r.attempt, r.queued_at, r.started_at, r.finished_at,
+SELECT r.id AS run_id, r.job, r.status, r.step, batchx.bar(r.percent) AS progress, r.percent,
+	   r.read, r.written, r.skipped, r.params, r.attempt, r.queued_at, r.started_at, r.finished_at,
 	   coalesce(r.finished_at, greatest(statement_timestamp(), r.started_at)) - r.started_at AS duration,
-	   r.waiting, r.sqlstate, r.error,
-	   (SELECT run_id FROM batchx.step WHERE id = r.parent_step_id) AS parent_run_id
-FROM (SELECT *,
-			 CASE WHEN status = 'completed' THEN 100.0 ELSE
-				 (SELECT round(least(100 * coalesce(sum(
-							 CASE WHEN s.status = 'completed' THEN 1
-								  WHEN s.kind = 'subjob'
-								  THEN (SELECT sum(done) FROM batchx.steps_in(s.id, s.token))
-								  ELSE (SELECT done FROM batchx.unit_sums WHERE step_id = s.id) END),
-							 0) / states.steps, 99.9)::numeric, 1)
-				  FROM batchx.step s
-				  WHERE s.run_id = states.id AND s.kind NOT IN ('sequence', 'parallel')) END AS percent
-	  FROM batchx.run_states states
-	  WHERE shown) r;
+	   r.waiting, r.sqlstate, r.error, r.parent_run_id
+FROM batchx.run_states r
+WHERE r.shown;
 
 CREATE VIEW batchx.steps AS
 SELECT s.run_id, r.job, s.name AS step, s.status, s.exit_status,

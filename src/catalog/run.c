@@ -91,9 +91,10 @@ bx_run_insert(BxRun *run)
 {
 	BxRows *rows =
 		bx_sql("INSERT INTO batchx.run (id, job, definition_id, owner, params, status, home,"
-			   "  root_id, parent_step_id, start_at, steps)"
+			   "  root_id, parent_step_id, parent_run_id, start_at, steps)"
 			   " SELECT id, $1, $2, $3, $4, 'queued', (SELECT home FROM batchx.here),"
-			   "  coalesce(nullif($5, 0), id), nullif($6, 0), $7, $8"
+			   "  coalesce(nullif($5, 0), id), nullif($6, 0),"
+			   "  (SELECT run_id FROM batchx.step WHERE id = $6), $7, $8"
 			   " FROM nextval('batchx.run_id_seq') id RETURNING id, root_id",
 			   BX_TEXT(run->job), BX_INT(run->definition_id), BX_OID(run->owner),
 			   BX_JSON(run->params), BX_INT(run->root_id), BX_INT(run->parent_step_id),
@@ -129,6 +130,12 @@ bx_run_set_status(BxRun *run, BxStatus status, const char *event, const char *de
 {
 	run->status = status;
 	bx_run_save(run);
+	if (!bx_is_active(status))
+		bx_sql(
+			"UPDATE batchx.run SET (step, read, written, skipped, percent) ="
+			" (SELECT step, read, written, skipped, percent FROM batchx.run_figures WHERE id = $1)"
+			" WHERE id = $1",
+			BX_INT(run->id));
 	announce(run, event ? event : bx_status_names[status], detail);
 }
 

@@ -35,9 +35,9 @@ sub add_history
 	return <<"SQL";
 WITH runs AS (
 	INSERT INTO batchx.run (id, job, definition_id, owner, params, status, home, root_id, steps,
-							queued_at, start_at, started_at, finished_at)
+							queued_at, start_at, started_at, finished_at, step, percent)
 	SELECT id, name, definition_id, owner, jsonb_build_object('n', n % 1000), 'completed', home, id, 1,
-		   at, at, at, at
+		   at, at, at, at, 'tick', 100
 	FROM batchx.job, batchx.here,
 		 (SELECT n, nextval('batchx.run_id_seq') AS id,
 				 now() - interval '20 days' * (1 - n / $count.0) AS at
