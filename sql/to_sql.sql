@@ -97,7 +97,7 @@ CALL write(batch_to_all(ARRAY[batch_to_table('archive'), batch_delete()]),
 		   processor => 'SELECT * FROM items WHERE id > 3');
 TABLE places;
 
--- With the writers in the wrong order it refuses to lose one.
+-- The order of the writers does not matter.
 TRUNCATE archive;
 CALL write(batch_to_all(ARRAY[batch_delete(), batch_to_table('archive')]));
 TABLE places;

@@ -201,11 +201,18 @@ try_range(Attempt *attempt, const BxItems *items, int first, int end, BxTally *t
 	int rejects = list_length(attempt->chunk->rejects);
 	bool keep = total->subtransactions < MAX_KEPT;
 	ErrorData *error;
+	int spared;
 
 	attempt->items = bx_items_slice(items, first, end);
-	error = bx_attempt(write_range, attempt, keep);
-	attempt->suspect = bx_current_item;
-	conclude(attempt, rejects, keep && error == NULL);
+	bms_free(attempt->chunk->spared);
+	attempt->chunk->spared = NULL;
+	do
+	{
+		spared = bms_num_members(attempt->chunk->spared);
+		error = bx_attempt(write_range, attempt, keep);
+		attempt->suspect = bx_current_item;
+		conclude(attempt, rejects, keep && error == NULL);
+	} while (error != NULL && bms_num_members(attempt->chunk->spared) > spared);
 	if (error != NULL)
 		return error;
 

@@ -9,6 +9,7 @@
 #define BX_CHUNK_H
 
 #include "datatype/timestamp.h"
+#include "nodes/bitmapset.h"
 
 #include "catalog/journal.h"
 #include "query/items.h"
@@ -41,6 +42,9 @@ typedef struct BxChunk
 	TimestampTz idle_until;
 
 	List *rejects; /* of BxReject */
+
+	/* Items that batch_delete must pass over.  A write that adds some and fails is tried again. */
+	Bitmapset *spared;
 
 	/* Raises the reject's error unless the step may skip it. */
 	void (*admit)(struct BxChunk *chunk, BxReject *reject);

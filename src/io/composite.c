@@ -84,12 +84,25 @@ write_child(BxChild *child, const BxItems *items, char *fates)
 	return child->writer->routine->write(child->writer, items, fates);
 }
 
+static const bool *
+leave_spared(const BxItems *items, const bool *chosen)
+{
+	bool *left = palloc(items->count);
+
+	for (int row = 0; row < items->count; row++)
+		left[row] = (chosen == NULL || chosen[row]) &&
+					!bms_is_member(bx_items_origin(items, row), items->chunk->spared);
+	return left;
+}
+
 int
 bx_composite_write(BxChild *child, const BxItems *items, const bool *chosen, char *fates)
 {
 	char *own;
 	int count;
 
+	if (strcmp(child->writer->routine->kind, "delete") == 0 && items->chunk->spared != NULL)
+		chosen = leave_spared(items, chosen);
 	if (chosen == NULL || memchr(chosen, false, items->count) == NULL)
 		return write_child(child, items, fates);
 	if (fates == NULL)

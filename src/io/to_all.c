@@ -3,8 +3,8 @@
  *		batch_to_all: each writer in turn.
  *
  * A row counts as written if any writer stored it.  An item of which a writer
- * dropped a row is kept from those that change the source, so a move never
- * deletes what it did not store.
+ * dropped a row is kept from later ones that change the source, and from a
+ * batch_delete wherever that stands, so a move never deletes what it did not store.
  */
 #include "postgres.h"
 
@@ -59,13 +59,28 @@ choose_intact(const BxItems *items, const char *fates)
 	return chosen;
 }
 
+/* Has the write undone and tried again if it deleted an item that a later writer dropped. */
 static void
-refuse_loss(const BxItems *items, int row)
+spare_dropped(const BxItems *items, const char *fates, const bool *deleted)
 {
-	bx_current_item = bx_items_origin(items, row);
-	ereport(ERROR, errcode(ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION),
-			errmsg("a row that batch_delete had deleted was not stored by a later writer"),
-			errhint("Put batch_delete last, and such rows will stay where they are."));
+	BxChunk *chunk = items->chunk;
+	bool *intact = choose_intact(items, fates);
+	MemoryContext caller = MemoryContextSwitchTo(chunk->context);
+	bool lost = false;
+
+	for (int row = 0; row < items->count; row++)
+	{
+		int item = bx_items_origin(items, row);
+
+		if (!deleted[row] || intact[row] || bms_is_member(item, chunk->spared))
+			continue;
+		chunk->spared = bms_add_member(chunk->spared, item);
+		lost = true;
+	}
+	MemoryContextSwitchTo(caller);
+	if (lost)
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("a row that batch_delete had deleted was not stored by a later writer"));
 }
 
 static int
@@ -75,6 +90,8 @@ all_write(BxWriter *writer, const BxItems *items, char *fates)
 	char *total = fates != NULL ? fates : palloc(items->count);
 	char *own = palloc(items->count);
 	bool *deleted = palloc0(items->count);
+	bool any_deleted = false;
+	bool at_risk = false;
 	int count = 0;
 
 	memset(total, BX_FATE_PASSED, items->count);
@@ -86,12 +103,14 @@ all_write(BxWriter *writer, const BxItems *items, char *fates)
 						   own);
 		for (int row = 0; row < items->count; row++)
 		{
-			if (deleted[row] && was_dropped(own[row]))
-				refuse_loss(items, row);
+			at_risk |= any_deleted && was_dropped(own[row]);
 			deleted[row] |= child->deletes_source && own[row] == BX_FATE_WRITTEN;
 			total[row] = combine(total[row], own[row]);
 		}
+		any_deleted |= child->deletes_source;
 	}
+	if (at_risk)
+		spare_dropped(items, total, deleted);
 	for (int row = 0; row < items->count; row++)
 		count += was_stored(total[row]);
 	return count;
