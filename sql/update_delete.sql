@@ -165,7 +165,46 @@ CALL fell(batch_from_table('tree', key => 'id DESC'));
 CALL fell(batch_from_table('chain', 'id < 3'));
 SELECT (SELECT count(*) FROM tree) AS tree, (SELECT count(*) FROM chain) AS chain,
 	   count(*) AS felled, count(parent) AS with_parent FROM felled;
+CREATE TABLE grove (id int PRIMARY KEY, parent int REFERENCES grove ON DELETE CASCADE)
+PARTITION BY RANGE (id);
+CREATE TABLE copse PARTITION OF grove DEFAULT;
+INSERT INTO grove SELECT i, nullif(i - 1, 0) FROM generate_series(1, 20) i;
+CALL fell(batch_from_table('copse'));
+SELECT count(*) FROM grove;
 \set VERBOSITY default
+
+-- A purge may find that its own cascade has been there first.
+CREATE TABLE bush (id int PRIMARY KEY, parent int REFERENCES bush ON DELETE CASCADE);
+CREATE TABLE nest (bush int REFERENCES bush);
+INSERT INTO bush VALUES (1, NULL), (2, NULL), (3, 1), (4, 1);
+INSERT INTO bush SELECT generate_series(5, 20);
+INSERT INTO nest VALUES (2);
+CALL run(batch_from_table('bush'), batch_delete(), skip_limit => 1);
+TABLE bush;
+
+-- Rows are numbered in the order of their key, not as they are stored.
+CREATE TABLE numbered (id int PRIMARY KEY, n int);
+INSERT INTO numbered SELECT generate_series(20, 1, -1);
+CREATE SEQUENCE numbers;
+SELECT batch_define('numbering', batch_chunk('number', batch_from_table('numbered'),
+	batch_update($$n = nextval('numbers')$$), chunk_size => 7));
+CALL batch_run('numbering');
+SELECT bool_and(n = id) FROM numbered;
+
+-- A row whose key the step's own SQL raises is not read again.
+CREATE INDEX ON numbered (n);
+CALL run(batch_from_table('numbered', key => 'n'),
+		 batch_to_sql('UPDATE numbered t SET n = t.n + 4 FROM items WHERE items.id = t.id'), size => 2);
+SELECT bool_and(n = id + 4) FROM numbered;
+
+-- A key may be a domain over an enum.
+CREATE TYPE size AS ENUM ('small', 'medium', 'large');
+CREATE DOMAIN stocked AS size;
+CREATE TABLE sizes (size stocked PRIMARY KEY, n int) PARTITION BY LIST (size);
+CREATE TABLE all_sizes PARTITION OF sizes DEFAULT;
+INSERT INTO sizes SELECT unnest(enum_range(NULL::size)), 0;
+CALL run(batch_from_table('sizes'), batch_update('n = n + 1'), size => 1);
+SELECT sum(n) FROM sizes;
 
 -- Mistakes.
 CREATE TABLE derived (a int, b int GENERATED ALWAYS AS (a + 1) STORED PRIMARY KEY);

@@ -219,6 +219,21 @@ add_change(BxEffects *effects, Oid relid, CmdType command)
 }
 
 static void
+add_assignments(BxEffects *effects, List *targets)
+{
+	ListCell *cell;
+
+	foreach(cell, targets)
+	{
+		const TargetEntry *target = lfirst(cell);
+
+		if (!target->resjunk && target->resname != NULL)
+			effects->assigned =
+				list_append_unique(effects->assigned, makeString(pstrdup(target->resname)));
+	}
+}
+
+static void
 add_query(Query *query, BxEffects *effects)
 {
 	ListCell *cell;
@@ -234,10 +249,21 @@ add_query(Query *query, BxEffects *effects)
 
 	relid = rt_fetch(query->resultRelation, query->rtable)->relid;
 	add_change(effects, relid, query->commandType);
+	if (query->commandType == CMD_UPDATE)
+		add_assignments(effects, query->targetList);
 	if (query->onConflict != NULL && query->onConflict->action == ONCONFLICT_UPDATE)
+	{
 		add_change(effects, relid, CMD_UPDATE);
+		add_assignments(effects, query->onConflict->onConflictSet);
+	}
 	foreach(cell, query->mergeActionList)
-		add_change(effects, relid, lfirst_node(MergeAction, cell)->commandType);
+	{
+		const MergeAction *action = lfirst(cell);
+
+		add_change(effects, relid, action->commandType);
+		if (action->commandType == CMD_UPDATE)
+			add_assignments(effects, action->targetList);
+	}
 }
 
 void

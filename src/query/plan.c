@@ -108,16 +108,31 @@ bx_query_analyze(RawStmt *statement, const char *sql, const BxQueryEnv *env)
 	return analysed;
 }
 
-static bool
-same_types(TupleDesc a, TupleDesc b)
+static void
+refuse_change(const BxQuery *query)
 {
-	if (a == NULL || b == NULL || a->natts != b->natts)
-		return a == b;
-	for (int i = 0; i < a->natts; i++)
-		if (TupleDescAttr(a, i)->atttypid != TupleDescAttr(b, i)->atttypid ||
-			TupleDescAttr(a, i)->atttypmod != TupleDescAttr(b, i)->atttypmod)
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("the columns that a statement returns changed while the step ran"),
+			errdetail("The statement is: %s", query->sql), errhint("Go on with batch_restart."));
+}
+
+static bool
+begins_with(TupleDesc columns, TupleDesc first)
+{
+	if (columns == NULL || first == NULL || columns->natts < first->natts)
+		return columns == first;
+	for (int i = 0; i < first->natts; i++)
+		if (TupleDescAttr(columns, i)->atttypid != TupleDescAttr(first, i)->atttypid ||
+			TupleDescAttr(columns, i)->atttypmod != TupleDescAttr(first, i)->atttypmod)
 			return false;
 	return true;
+}
+
+void
+bx_query_expect_columns(const BxQuery *query, TupleDesc first)
+{
+	if (!begins_with(query->columns, first))
+		refuse_change(query);
 }
 
 static void
@@ -131,11 +146,8 @@ settle_columns(BxQuery *query, TupleDesc columns)
 		MemoryContextSwitchTo(caller);
 	}
 	query->analysed = true;
-	if (!same_types(query->columns, columns))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("the columns that a statement returns changed while the step ran"),
-				errdetail("The statement is: %s", query->sql),
-				errhint("Go on with batch_restart."));
+	if (!begins_with(query->columns, columns) || !begins_with(columns, query->columns))
+		refuse_change(query);
 }
 
 static int

@@ -22,9 +22,10 @@ typedef struct BxEffects
 	List *inserts; /* the tables, by OID */
 	List *updates;
 	List *deletes;
-	bool ordered;  /* the rows' order can matter: to a sequence, a clock or a table's own key */
-	bool opaque;   /* calls code that may change any table */
-	bool nonlocal; /* may have effects that a crash does not undo, so commit durably */
+	List *assigned; /* the names of the columns that are updated, in whichever table */
+	bool ordered;	/* the rows' order can matter: to a sequence, a clock or a table's own key */
+	bool opaque;	/* calls code that may change any table */
+	bool nonlocal;	/* may have effects that a crash does not undo, so commit durably */
 } BxEffects;
 
 /* The names that a statement may use. */
@@ -68,6 +69,10 @@ extern BxQuery *bx_query_prepare(const char *sql, const BxQueryEnv *env);
 
 /* The columns that it returns, or NULL. */
 extern TupleDesc bx_query_columns(const BxQuery *query);
+
+/* Raises unless it begins with columns of these types, which were learned in an earlier
+ * transaction. */
+extern void bx_query_expect_columns(const BxQuery *query, TupleDesc first);
 
 /*
  * Runs it, and returns the number of rows returned or changed.  Returned rows

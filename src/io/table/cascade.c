@@ -9,6 +9,7 @@
 
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "catalog/partition.h"
 #include "catalog/pg_constraint.h"
 #include "nodes/parsenodes.h"
 #include "utils/builtins.h"
@@ -42,10 +43,9 @@ delete_action(Oid constraint)
 }
 
 static const char *
-column_name(const BxSource *source, AttrNumber number)
+column_name(const BxSource *source, Oid table, AttrNumber number)
 {
-	return psprintf("%s.%s", source->from,
-					quote_identifier(get_attname(source->relid, number, false)));
+	return psprintf("%s.%s", source->from, quote_identifier(get_attname(table, number, false)));
 }
 
 static void
@@ -60,9 +60,10 @@ add_key(BxCascade *cascade, const ForeignKeyCacheInfo *key, bool deletes)
 		const char *alias = psprintf("key_%u_%d", key->conoid, i);
 		const char *comma = i > 0 ? ", " : "";
 
-		appendStringInfo(&cascade->returned, ", %s AS %s", column_name(source, key->confkey[i]),
-						 alias);
-		referring = psprintf("%s%s%s", referring, comma, column_name(source, key->conkey[i]));
+		appendStringInfo(&cascade->returned, ", %s AS %s",
+						 column_name(source, key->confrelid, key->confkey[i]), alias);
+		referring = psprintf("%s%s%s", referring, comma,
+							 column_name(source, key->conrelid, key->conkey[i]));
 		referred = psprintf("%s%s%s", referred, comma, alias);
 	}
 
@@ -82,6 +83,7 @@ bx_cascade_find(const BxSource *source)
 	BxCascade *cascade = palloc(sizeof(BxCascade));
 	Relation table = table_open(source->relid, AccessShareLock);
 	List *keys = copyObject(RelationGetFKeyList(table));
+	List *wholes = table->rd_rel->relispartition ? get_partition_ancestors(source->relid) : NIL;
 	ListCell *cell;
 
 	table_close(table, NoLock);
@@ -94,8 +96,8 @@ bx_cascade_find(const BxSource *source)
 		const ForeignKeyCacheInfo *key = lfirst(cell);
 		char action = delete_action(key->conoid);
 
-		if (key->confrelid == source->relid && action != FKCONSTR_ACTION_NOACTION &&
-			action != FKCONSTR_ACTION_RESTRICT)
+		if ((key->confrelid == source->relid || list_member_oid(wholes, key->confrelid)) &&
+			action != FKCONSTR_ACTION_NOACTION && action != FKCONSTR_ACTION_RESTRICT)
 			add_key(cascade, key, action == FKCONSTR_ACTION_CASCADE);
 	}
 	return cascade->names.len > 0 ? cascade : NULL;

@@ -38,7 +38,7 @@ typedef struct Change
 	TupleDesc desc; /* the items' columns if it uses them, then those to match by */
 	int width;		/* of the former */
 	List *variants;
-	BxQuery *by_places; /* if not NULL, is used instead: it has no join to make */
+	BxQuery *by_places; /* if not NULL, is preferred: it has no join to make */
 } Change;
 
 static BxSource *
@@ -209,6 +209,20 @@ distinct_items(const BxItems *items)
 	return keep ? bx_items_select(items, keep) : items;
 }
 
+/* A scan by places takes the rows as they are stored, which a sequence would show. */
+static bool
+needs_join(const Change *change, BxPlace *places, int count)
+{
+	if (change->by_places == NULL)
+		return true;
+	if (change->deletes || !change->writer.scope->effects.ordered)
+		return false;
+	for (int row = 1; row < count; row++)
+		if (ItemPointerCompare(&places[row - 1].tid, &places[row].tid) > 0)
+			return true;
+	return false;
+}
+
 static uint64
 change_places(Change *change, const BxPlace *places, int count)
 {
@@ -306,8 +320,14 @@ change_write(BxWriter *writer, const BxItems *given, char *fates)
 	if (change->match.by_place)
 		places = bx_match_places(&change->match, items,
 								 !change->is_alone || writer->scope->effects.opaque);
-	changed = change->by_places ? change_places(change, places, items->count)
-								: change_joined(change, items, places);
+	changed = needs_join(change, places, items->count)
+				  ? change_joined(change, items, places)
+				  : change_places(change, places, items->count);
+
+	/* The delete of an earlier part of the chunk may have cascaded to some. */
+	if (changed < (uint64) items->count && change->deletes && change->is_alone && places &&
+		bx_match_are_gone(&change->match, items))
+		return given->count;
 	if (changed != (uint64) items->count)
 		refuse_count(change, items, changed);
 	return given->count;

@@ -118,11 +118,13 @@ add_column(BxKey *key, const SortBy *sort, TupleDesc desc)
 	CollateClause *collate = IsA(sort->node, CollateClause) ? (CollateClause *) sort->node : NULL;
 	ColumnRef *name = (ColumnRef *) (collate ? collate->arg : sort->node);
 	Form_pg_attribute attribute;
+	Oid type;
 
 	if (!IsA(name, ColumnRef) || list_length(name->fields) != 1 || sort->useOp != NIL)
 		refuse_key(key->text);
 	column->column = find_column(desc, strVal(linitial(name->fields)));
 	attribute = TupleDescAttr(desc, column->column);
+	type = getBaseType(attribute->atttypid);
 
 	column->order.ssup_collation = attribute->attcollation;
 	column->collate = "";
@@ -131,10 +133,16 @@ add_column(BxKey *key, const SortBy *sort, TupleDesc desc)
 		column->order.ssup_collation = get_collation_oid(collate->collname, false);
 		column->collate = psprintf(" COLLATE %s", NameListToQuotedString(collate->collname));
 	}
-	column->sql = psprintf("%s%s", bx_key_column_sql(column->column), column->collate);
+
+	/* The operators of enums take no domain. */
+	column->cast = type != attribute->atttypid && type_is_enum(type)
+					   ? psprintf("::%s", format_type_be_qualified(type))
+					   : "";
+	column->sql =
+		psprintf("%s%s%s", bx_key_column_sql(column->column), column->cast, column->collate);
 	prepare_order(column, attribute, sort);
 
-	key->types[key->count++] = getBaseType(attribute->atttypid);
+	key->types[key->count++] = type;
 	TupleDescCopyEntry(key->desc, key->count, desc, column->column + 1);
 }
 

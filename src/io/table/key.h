@@ -15,6 +15,7 @@
 typedef struct BxKeyColumn
 {
 	int column;										/* among the source's, from 0 */
+	const char *cast;								/* to a type that the operators take, or "" */
 	const char *collate;							/* a COLLATE clause, or "" */
 	const char *sql;								/* how a statement over the source names it */
 	SortSupportData order;							/* with its direction, and the place of NULL */

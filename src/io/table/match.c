@@ -112,9 +112,9 @@ bx_match_condition(const BxMatch *match, const char *alias, const bool *nulls)
 		const BxKeyColumn *column = i < count ? &match->key->columns[i] : NULL;
 
 		if (column)
-			appendStringInfo(&sql, " AND %s.%s%s ", source->from,
+			appendStringInfo(&sql, " AND %s.%s%s%s ", source->from,
 							 quote_identifier(NameStr(TupleDescAttr(match->key->desc, i)->attname)),
-							 column->collate);
+							 column->cast, column->collate);
 		else
 			appendStringInfo(&sql, " AND %s.%s ", source->from, i == count ? "ctid" : "tableoid");
 		if (nulls[i])
@@ -153,4 +153,24 @@ bx_match_places(const BxMatch *match, const BxItems *items, bool follow)
 	}
 	PopActiveSnapshot();
 	return places;
+}
+
+bool
+bx_match_are_gone(const BxMatch *match, const BxItems *items)
+{
+	BxPlace *places = bx_match_places(match, items, true);
+	bool found = false;
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+	for (int row = 0; row < items->count && !found; row++)
+	{
+		Relation table = table_open(places[row].table, AccessShareLock);
+		TupleTableSlot *slot = table_slot_create(table, NULL);
+
+		found = table_tuple_fetch_row_version(table, &places[row].tid, GetActiveSnapshot(), slot);
+		ExecDropSingleTupleTableSlot(slot);
+		table_close(table, NoLock);
+	}
+	PopActiveSnapshot();
+	return !found;
 }

@@ -29,6 +29,9 @@ extern void bx_match_describe(const BxMatch *match, TupleDesc desc, int first);
  */
 extern BxPlace *bx_match_places(const BxMatch *match, const BxItems *items, bool follow);
 
+/* If it is by place: whether all the rows have been deleted. */
+extern bool bx_match_are_gone(const BxMatch *match, const BxItems *items);
+
 /* The values of those columns for one row. */
 extern void bx_match_values(const BxMatch *match, const BxItems *items, const BxPlace *places,
 							int row, Datum *values, bool *nulls);

@@ -145,6 +145,30 @@ bx_source_of_relation(BxScope *scope, Oid relid, const char *filter, const char 
 	return source;
 }
 
+/* By name, so that columns may be added while the step runs. */
+static char *
+column_names(TupleDesc desc)
+{
+	StringInfoData names;
+
+	initStringInfo(&names);
+	for (int i = 0; i < desc->natts; i++)
+		appendStringInfo(&names, "%s%s", i > 0 ? ", " : "",
+						 quote_identifier(NameStr(TupleDescAttr(desc, i)->attname)));
+	return names.data;
+}
+
+static bool
+repeats_a_name(TupleDesc desc)
+{
+	for (int i = 0; i < desc->natts; i++)
+		for (int j = 0; j < i; j++)
+			if (namestrcmp(&TupleDescAttr(desc, i)->attname,
+						   NameStr(TupleDescAttr(desc, j)->attname)) == 0)
+				return true;
+	return false;
+}
+
 BxSource *
 bx_source_of_query(BxScope *scope, const char *sql, const char *key)
 {
@@ -164,6 +188,9 @@ bx_source_of_query(BxScope *scope, const char *sql, const char *key)
 	describe(source, source->from, key ? key : "");
 	if (source->key->count > 0)
 	{
+		if (!repeats_a_name(source->reader.desc))
+			source->from = psprintf("(SELECT %s FROM %s AS q)", column_names(source->reader.desc),
+									source->from);
 		source->reader.can_lock_rows = can_lock_query(query);
 		source->reader.relations = planned_tables(source);
 	}
@@ -246,20 +273,14 @@ char *
 bx_source_from(const BxSource *source, BxFrom options)
 {
 	bool places = options.places || source->keeps_places;
-	TupleDesc desc = source->reader.desc;
 	StringInfoData sql;
 
 	initStringInfo(&sql);
 	if (OidIsValid(source->relid))
-	{
-		/* By name, so that columns may be added while the step runs. */
-		for (int i = 0; i < desc->natts; i++)
-			appendStringInfo(&sql, "%s %s", i > 0 ? "," : "(SELECT",
-							 quote_identifier(NameStr(TupleDescAttr(desc, i)->attname)));
-		appendStringInfo(&sql, "%s FROM %s %s%s)", places ? ", tableoid, ctid" : "", source->from,
+		appendStringInfo(&sql, "(SELECT %s%s FROM %s %s%s)", column_names(source->reader.desc),
+						 places ? ", tableoid, ctid" : "", source->from,
 						 options.sampling ? options.sampling : "",
 						 filter_clause(source, options.rechecks));
-	}
 	else
 		appendStringInfoString(&sql, source->from);
 
@@ -314,6 +335,7 @@ bx_source_statement(BxSource *source, const char *sql, int nargs, const Oid *typ
 	/* Citus cannot plan without the arguments. */
 	statement->query =
 		bx_source_prepare(source, statement->sql, nargs, types, !bx_source_is_distributed(source));
+	bx_query_expect_columns(statement->query, source->reader.desc);
 	source->statements = lappend(source->statements, statement);
 	MemoryContextSwitchTo(caller);
 	return statement->query;

@@ -95,7 +95,8 @@ extern char *bx_source_select(const BxSource *source, const BxKey *only, const c
 extern BxQuery *bx_source_prepare(BxSource *source, const char *sql, int nargs, const Oid *types,
 								  bool walks);
 
-/* For running in each chunk: one that walks, prepared when it is first asked for. */
+/* For running in each chunk: one that walks and selects all columns, prepared when first asked for.
+ */
 extern BxQuery *bx_source_statement(BxSource *source, const char *sql, int nargs, const Oid *types);
 
 /* The plan for reading all of it. */

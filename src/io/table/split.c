@@ -244,6 +244,17 @@ feeds_itself(const BxSource *source, List *walked)
 	return false;
 }
 
+/* It would also come again upon the rows whose key the step raises. */
+static bool
+moves_keys(const BxSource *source)
+{
+	for (int i = 0; i < source->key->count; i++)
+		if (list_member(source->reader.scope->effects.assigned,
+						makeString(NameStr(TupleDescAttr(source->key->desc, i)->attname))))
+			return bx_source_is_changed(source);
+	return false;
+}
+
 /* A walk is slow if it passes over nearly all rows, or goes to another page for each. */
 static bool
 is_quicker_staged(BxSource *source, const BxSample *sample, double pages)
@@ -264,7 +275,8 @@ bx_source_split(BxSource *source, BxSplit *split)
 	double pages = bx_source_pages(source);
 	BxSample sample = {0};
 
-	if ((!served || feeds_itself(source, walked)) && bx_stage_is_possible(source))
+	if ((!served || feeds_itself(source, walked) || moves_keys(source)) &&
+		bx_stage_is_possible(source))
 	{
 		split_staged(source, split);
 		return;
