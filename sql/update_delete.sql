@@ -170,6 +170,8 @@ PARTITION BY RANGE (id);
 CREATE TABLE copse PARTITION OF grove DEFAULT;
 INSERT INTO grove SELECT i, nullif(i - 1, 0) FROM generate_series(1, 20) i;
 CALL fell(batch_from_table('copse'));
+CREATE VIEW glade AS TABLE grove;
+CALL fell(batch_from_table('glade', key => 'id'));
 SELECT count(*) FROM grove;
 \set VERBOSITY default
 

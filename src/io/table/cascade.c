@@ -4,6 +4,7 @@
  *
  * When a move deletes a parent, ON DELETE CASCADE takes the children that later
  * chunks would have stored, and SET NULL changes them before they are stored.
+ * What a view, another table or a trigger hides from that is caught by counting.
  */
 #include "postgres.h"
 
@@ -11,6 +12,7 @@
 #include "access/table.h"
 #include "catalog/partition.h"
 #include "catalog/pg_constraint.h"
+#include "catalog/pg_inherits.h"
 #include "nodes/parsenodes.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -114,14 +116,38 @@ bx_cascade_statement(const BxCascade *cascade, const char *delete)
 					delete, from, from, cascade->returned.data, cascade->reached.data);
 }
 
-void
-bx_cascade_refuse(const BxCascade *cascade)
+/* A view may read other tables than the one that it deletes from. */
+int64
+bx_cascade_count_deleted(const BxSource *source)
 {
-	ereport(
-		ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-		errmsg("batch_delete would delete or change rows of %s that the step has not stored",
-			   cascade->source->from),
-		errdetail("They refer to this chunk's rows through foreign key %s.", cascade->names.data),
-		errhint("Move children before their parents, with one worker and a key such as "
-				"'id DESC'.  Or copy the rows in one step, and delete them in the next."));
+	List *tables = NIL;
+	int64 count = 0;
+	ListCell *cell;
+
+	if (bx_source_is_table(source))
+		tables = source->reader.relations;
+	else
+	{
+		foreach(cell, source->reader.scope->effects.deletes)
+			if (list_member_oid(source->reader.relations, lfirst_oid(cell)))
+				tables = list_concat_unique_oid(
+					tables, find_all_inheritors(lfirst_oid(cell), NoLock, NULL));
+	}
+	foreach(cell, tables)
+		count += DatumGetInt64(DirectFunctionCall1(pg_stat_get_xact_tuples_deleted,
+												   ObjectIdGetDatum(lfirst_oid(cell))));
+	return count;
+}
+
+void
+bx_cascade_refuse(const BxSource *source, const BxCascade *cascade)
+{
+	ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+			errmsg("batch_delete would delete or change rows of %s that the step has not stored",
+				   source->from),
+			cascade ? errdetail("They refer to this chunk's rows through foreign key %s.",
+								cascade->names.data)
+					: errdetail("A foreign key or a trigger deletes them with this chunk's rows."),
+			errhint("Move children before their parents, with one worker and a key such as "
+					"'id DESC'.  Or copy the rows in one step, and delete them in the next."));
 }

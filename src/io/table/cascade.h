@@ -15,7 +15,10 @@ extern BxCascade *bx_cascade_find(const BxSource *source);
 /* A statement that runs this DELETE, and returns a row for each row deleted or reached. */
 extern char *bx_cascade_statement(const BxCascade *cascade, const char *delete);
 
-/* Raises the error for a move that has reached other rows. */
-extern void bx_cascade_refuse(const BxCascade *cascade);
+/* Raises the error for a move that has reached other rows.  "cascade" may be NULL. */
+extern void bx_cascade_refuse(const BxSource *source, const BxCascade *cascade);
+
+/* A running count of the rows that this session has deleted from the source, by any means. */
+extern int64 bx_cascade_count_deleted(const BxSource *source);
 
 #endif

@@ -297,7 +297,7 @@ refuse_count(const Change *change, const BxItems *items, uint64 changed)
 
 	bx_current_item = -1;
 	if (change->cascade && changed > (uint64) items->count)
-		bx_cascade_refuse(change->cascade);
+		bx_cascade_refuse(change->match.source, change->cascade);
 	ereport(ERROR,
 			errcode(passes ? ERRCODE_T_R_SERIALIZATION_FAILURE : ERRCODE_CARDINALITY_VIOLATION),
 			errmsg("batch_%s changed " UINT64_FORMAT " rows of %s, but was given %d",
@@ -314,6 +314,9 @@ change_write(BxWriter *writer, const BxItems *given, char *fates)
 {
 	Change *change = (Change *) writer;
 	const BxItems *items = distinct_items(given);
+	BxSource *source = change->match.source;
+	bool may_lose = change->deletes && !change->is_alone && writer->scope->effects.opaque;
+	int64 deleted = may_lose ? bx_cascade_count_deleted(source) : 0;
 	BxPlace *places = NULL;
 	uint64 changed;
 
@@ -330,6 +333,8 @@ change_write(BxWriter *writer, const BxItems *given, char *fates)
 		return given->count;
 	if (changed != (uint64) items->count)
 		refuse_count(change, items, changed);
+	if (may_lose && bx_cascade_count_deleted(source) - deleted > items->count)
+		bx_cascade_refuse(source, NULL);
 	return given->count;
 }
 
