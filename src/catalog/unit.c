@@ -97,6 +97,15 @@ bx_units_of_step(int64 step_id)
 	return units;
 }
 
+int64
+bx_units_unfinished(int64 step_id)
+{
+	return bx_rows_int(
+		bx_sql("SELECT count(*) FROM batchx.unit WHERE step_id = $1 AND status <> 'completed'",
+			   BX_INT(step_id)),
+		0, 0);
+}
+
 void
 bx_unit_insert(const BxUnit *unit)
 {

@@ -69,6 +69,9 @@ extern BxUnit *bx_unit_find(int64 id);
 /* In partition order. */
 extern List *bx_units_of_step(int64 step_id);
 
+/* How many of them have not completed. */
+extern int64 bx_units_unfinished(int64 step_id);
+
 /* Takes the run, step, partition, owner, status, due time, weight, phase, position and uptime. */
 extern void bx_unit_insert(const BxUnit *unit);
 

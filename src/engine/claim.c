@@ -266,22 +266,6 @@ bx_unit_fail_unclaimed(const BxCandidate *candidate, const ErrorData *error)
 	return true;
 }
 
-static bool
-is_last_unit(const BxUnit *unit)
-{
-	List *units = bx_units_of_step(unit->step_id);
-	ListCell *cell;
-
-	foreach(cell, units)
-	{
-		const BxUnit *other = lfirst(cell);
-
-		if (other->id != unit->id && other->status != BX_COMPLETED)
-			return false;
-	}
-	return true;
-}
-
 /* Returns whether the unit is merely queued again. */
 static bool
 record_outcome(BxFlow *flow, BxTurn *turn, BxUnit *unit)
@@ -304,7 +288,7 @@ record_outcome(BxFlow *flow, BxTurn *turn, BxUnit *unit)
 		return false;
 	}
 
-	if (unit->phase == BX_PHASE_WRITTEN && is_last_unit(unit))
+	if (unit->phase == BX_PHASE_WRITTEN && bx_units_unfinished(unit->step_id) == 1)
 		unit->phase = BX_PHASE_FINISH;
 	else if (over)
 		unit->status = BX_COMPLETED;

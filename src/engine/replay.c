@@ -302,15 +302,7 @@ plan_from_step(const BxResume *resume, List *visits, const BxStep *target)
 static bool
 ran_to_its_end(const BxVisit *visit)
 {
-	List *units = bx_units_of_step(visit->id);
-	ListCell *cell;
-
-	foreach(cell, units)
-	{
-		if (((BxUnit *) lfirst(cell))->status != BX_COMPLETED)
-			return false;
-	}
-	return true;
+	return bx_units_unfinished(visit->id) == 0;
 }
 
 static void

@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include "executor/spi.h"
-
 #include "catalog/journal.h"
 #include "format/convert.h"
 #include "io/reader.h"
@@ -52,7 +50,7 @@ static bool
 may_have_value(const BxScope *scope, const char *name)
 {
 	return !scope->closed_names || strcmp(name, "run_id") == 0 ||
-		   SPI_fnumber(scope->params->desc, name) > 0;
+		   bx_column_number(scope->params->desc, name) >= 0;
 }
 
 char *

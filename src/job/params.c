@@ -42,17 +42,6 @@ parse_list(const char *list, List **defaults)
 	return bx_columns_parse(list ? list : "", "params", defaults);
 }
 
-static int
-find_column(TupleDesc desc, const char *name)
-{
-	for (int i = 0; i < desc->natts; i++)
-	{
-		if (strcmp(NameStr(TupleDescAttr(desc, i)->attname), name) == 0)
-			return i;
-	}
-	return -1;
-}
-
 static void
 convert_value(Conversion *conversion)
 {
@@ -185,7 +174,7 @@ bx_params_resolve(const char *list, Jsonb *given)
 
 	foreach(cell, names)
 	{
-		if (find_column(desc, lfirst(cell)) < 0)
+		if (bx_column_number(desc, lfirst(cell)) < 0)
 			refuse_unknown(list, lfirst(cell));
 	}
 	bx_json_begin(&resolved);
@@ -218,7 +207,7 @@ bx_params_pass(const char *list, Jsonb *values, Jsonb *more)
 	{
 		Jsonb *value = bx_json_member(values, lfirst(cell));
 
-		if (find_column(desc, lfirst(cell)) >= 0)
+		if (bx_column_number(desc, lfirst(cell)) >= 0)
 			bx_json_put(&passed, lfirst(cell), value ? value : bx_json_null());
 	}
 	if (given_names(more) != NIL)
@@ -272,7 +261,7 @@ bx_params_outline(const char *list)
 char *
 bx_params_text(const BxItems *params, const char *name)
 {
-	int column = find_column(params->desc, name);
+	int column = bx_column_number(params->desc, name);
 
 	if (column < 0)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_PARAMETER),

@@ -14,6 +14,17 @@
 
 int bx_current_item = -1;
 
+int
+bx_column_number(TupleDesc desc, const char *name)
+{
+	for (int i = 0; i < desc->natts; i++)
+	{
+		if (strcmp(NameStr(TupleDescAttr(desc, i)->attname), name) == 0)
+			return i;
+	}
+	return -1;
+}
+
 BxItems *
 bx_items_create(TupleDesc desc)
 {

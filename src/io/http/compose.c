@@ -34,15 +34,6 @@ struct BxComposer
 	const bool *row_nulls;
 };
 
-static int
-find_column(TupleDesc desc, const char *name)
-{
-	for (int i = 0; i < desc->natts; i++)
-		if (strcmp(NameStr(TupleDescAttr(desc, i)->attname), name) == 0)
-			return i;
-	return -1;
-}
-
 typedef struct Survey
 {
 	BxComposer *composer;
@@ -55,7 +46,7 @@ survey_placeholder(const char *name, void *arg)
 	Survey *survey = arg;
 	const char *value;
 
-	if (find_column(survey->composer->desc, name) >= 0)
+	if (bx_column_number(survey->composer->desc, name) >= 0)
 	{
 		survey->composer->by_column = true;
 		return "value";
@@ -115,7 +106,7 @@ static const char *
 row_placeholder(const char *name, void *arg)
 {
 	BxComposer *composer = arg;
-	int column = find_column(composer->desc, name);
+	int column = bx_column_number(composer->desc, name);
 	BxPrinter *printer;
 	Datum value;
 

@@ -72,22 +72,13 @@ bx_assignments_touch(List *names, const BxSource *source, const BxKey *key)
 	return touched;
 }
 
-static int
-find_column(TupleDesc desc, const char *name)
-{
-	for (int i = 0; i < desc->natts; i++)
-		if (strcmp(NameStr(TupleDescAttr(desc, i)->attname), name) == 0)
-			return i;
-	return -1;
-}
-
 const char *
 bx_assignments_alias(const BxSource *source, TupleDesc items, int column)
 {
 	char *name = NameStr(TupleDescAttr(items, column)->attname);
 
-	return find_column(source->reader.desc, name) < 0 ? quote_identifier(name)
-													  : psprintf("\"batchx %d\"", column + 1);
+	return bx_column_number(source->reader.desc, name) < 0 ? quote_identifier(name)
+														   : psprintf("\"batchx %d\"", column + 1);
 }
 
 /* With a spare token at each end, and two more after, so that neighbours can always be read. */
@@ -143,7 +134,7 @@ item_column(const Token *tokens, int count, const Token *token, const char *tabl
 		return -1;
 
 	/* The word may be what a subquery calls a relation. */
-	column = find_column(items, token[2].word);
+	column = bx_column_number(items, token[2].word);
 	if ((plural || column < 0) && stands_alone(tokens, count, token->word))
 		return -1;
 	if (column < 0)
@@ -176,8 +167,8 @@ bx_assignments_sql(const char *assignments, const BxSource *source, TupleDesc it
 							 bx_assignments_alias(source, items, column));
 			copied = token[3].start;
 		}
-		*uses_items |= column >= 0 || (find_column(items, token->word) >= 0 &&
-									   find_column(source->reader.desc, token->word) < 0);
+		*uses_items |= column >= 0 || (bx_column_number(items, token->word) >= 0 &&
+									   bx_column_number(source->reader.desc, token->word) < 0);
 	}
 	appendStringInfoString(&sql, assignments + copied);
 	return sql.data;
