@@ -3,7 +3,7 @@
  *		Keep to a rate over all workers.
  *
  * A pace is the time until which what has been done is paid for.  One that is
- * paid up says nothing, so its entry can be reused.
+ * paid up and not held says nothing, so its entry can be reused.
  */
 #include "postgres.h"
 
@@ -22,6 +22,7 @@ typedef struct Pace
 	int64 step_id;
 	double rate;
 	TimestampTz paid_until;
+	BxPaceNews news;
 } Pace;
 
 typedef struct Paces
@@ -57,16 +58,26 @@ find(int64 step_id, int part)
 	return NULL;
 }
 
-static Pace *
-longest_paid_up(void)
+static TimestampTz
+needed_until(const Pace *pace)
 {
-	Pace *oldest = paces->entries;
+	return Max(pace->paid_until, Max(pace->news.held_until, pace->news.accepted_at));
+}
 
+static Pace *
+find_or_add(int64 step_id, int part, TimestampTz now)
+{
+	Pace *oldest = find(step_id, part);
+
+	if (oldest != NULL)
+		return oldest;
+	oldest = paces->entries;
 	for (Pace *pace = paces->entries; pace < paces->entries + MAX_PACES; pace++)
 	{
-		if (pace->paid_until < oldest->paid_until)
+		if (needed_until(pace) < needed_until(oldest))
 			oldest = pace;
 	}
+	*oldest = (Pace){.database = MyDatabaseId, .part = part, .step_id = step_id, .paid_until = now};
 	return oldest;
 }
 
@@ -85,12 +96,7 @@ bx_pace_take(int64 step_id, int part, double rate, double count, int64 slack)
 
 	lock_paces();
 	now = GetCurrentTimestamp();
-	pace = find(step_id, part);
-	if (pace == NULL)
-	{
-		pace = longest_paid_up();
-		*pace = (Pace){MyDatabaseId, part, step_id, rate, now};
-	}
+	pace = find_or_add(step_id, part, now);
 
 	/* What is still owed is paid off at the new rate. */
 	if (pace->rate != rate && pace->paid_until > now)
@@ -112,8 +118,22 @@ bx_pace_refund(int64 step_id, int part, double count)
 
 	lock_paces();
 	pace = find(step_id, part);
-	if (pace != NULL)
+	if (pace != NULL && pace->rate > 0)
 		pace->paid_until -= price(count, pace->rate);
+	LWLockRelease(&paces->lock);
+}
+
+void
+bx_pace_exchange(int64 step_id, int part, BxPaceNews *news)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	Pace *pace;
+
+	lock_paces();
+	pace = find_or_add(step_id, part, now);
+	news->held_until = Max(news->held_until, pace->news.held_until);
+	news->accepted_at = Max(news->accepted_at, pace->news.accepted_at);
+	pace->news = *news;
 	LWLockRelease(&paces->lock);
 }
 

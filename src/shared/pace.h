@@ -20,6 +20,16 @@ extern TimestampTz bx_pace_take(int64 step_id, int part, double rate, double cou
 /* Gives back what was charged for and not done; a negative count charges more. */
 extern void bx_pace_refund(int64 step_id, int part, double count);
 
+/* What the workers that call one service have heard from it. */
+typedef struct BxPaceNews
+{
+	TimestampTz held_until;	 /* it wants no request before then */
+	TimestampTz accepted_at; /* when it last accepted one */
+} BxPaceNews;
+
+/* Tells the other workers this news, and brings it up to date with theirs. */
+extern void bx_pace_exchange(int64 step_id, int part, BxPaceNews *news);
+
 /* Forgets what is owed under a step id, which an earlier extension or database may have used. */
 extern void bx_pace_forget(int64 step_id);
 

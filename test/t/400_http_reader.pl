@@ -14,6 +14,7 @@ HttpService::require_or_skip();
 
 my @people = map { { id => $_, name => "n$_" } } 1 .. 250;
 my $all = 'completed 250/250/0';
+my $serial = 0;
 
 sub people { my @range = @_; return HttpService::slice(\@people, @range) }
 
@@ -81,6 +82,19 @@ my $service = HttpService->new(
 		  sub { { status => 301, headers => { Location => $_[0]{url} =~ s/moved/offset/r } } },
 		circle => sub { { status => 302, headers => { Location => '/circle' } } },
 		stuck => sub { { json => { at => rand, data => people(0, 5), next => 'a' } } },
+		stamped => sub {
+			{ json => [ map { +{ %$_, at => rand } } @{ people(0, 5) } ] }
+		},
+		random => sub { { json => [ { id => ++$serial } ] } },
+		ranked => sub {
+			my $rank = 0;
+			return { json => [ map { +{ %$_, rank => $rank++ } } @{ by_offset(@_) } ] };
+		},
+		busy => sub {
+			{ json => $_[0]{query}{offset} == 100
+				  && !$_[0]{flags}{calm} ? { error => 'busy' } : by_offset(@_) }
+		},
+		short => sub { $_[0]{query}{page} > 1 ? { status => 404 } : { json => people(0, 5) } },
 		cycle => sub {
 			{
 				json => {
@@ -178,6 +192,10 @@ my @failures = (
 		q{paging => 'cursor', items_path => 'data', next_path => 'next'},
 		qr/38000 .*same cursor again/
 	],
+	[ 'stamped', '', qr/38000 .*offset=5&limit=100 .*ignores paging/ ],
+	[ 'stamped', q{paging => 'page', concurrency => 4}, qr/38000 .*page=2&.*ignores paging/ ],
+	[ 'random', '', qr/38000 .*ignores paging/ ],
+	[ 'short', q{paging => 'page'}, qr/38404 .*after its last page/s ],
 	[ 'fixed/envelope', '', qr/38000 .*object with a list.*items_path/s ],
 	[ 'fixed/envelope', "$none, items_path => '\$.dta[*]'", qr/2203A .*nothing at items_path/ ],
 	[ 'fixed/envelope', "$none, items_path => 'total'", qr/22039 .*neither an array/ ],
@@ -192,6 +210,22 @@ my @failures = (
 	[ 'huge', $none, qr/54000 .*too large, with status 200.*64 MB/s ],);
 like(load(@$_[ 0, 1 ]), qr/^failed $_->[2]/, "$_->[0] with ($_->[1]) fails and says why")
   for @failures;
+
+is(load('ranked', 'concurrency => 4'), $all, 'pages may look alike if the service has an end');
+is( load('offset/d?offset=0', q{paging => 'link', page_size => 100})
+	  . query("SELECT detail FROM batch_events WHERE event = 'one_page'"),
+	'completed 100/100/0The first page has no Link header, so it was the only one.',
+	'a lone page without a link is pointed out');
+
+my $busy =
+  define_job("batch_from_http('$url/busy'), batch_to_sql('SELECT FROM items'), chunk_size => 100");
+query("SELECT batch_start('$busy')");
+like(
+	outcome($busy),
+	qr/^failed 38000 .*an object.*busy/s,
+	'an error with status 200 is not taken for an item');
+$service->raise('calm');
+is(restart_job($busy), $all, 'so that a restart loses none');
 
 like(
 	load('status/503', '', 'max_attempts => 2'),

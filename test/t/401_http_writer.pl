@@ -6,7 +6,7 @@ use warnings FATAL => 'all';
 use BatchX;
 use HttpJobs;
 use HttpService;
-use List::Util qw(uniq);
+use List::Util qw(min uniq);
 use Test::More;
 
 HttpService::require_or_skip();
@@ -18,6 +18,7 @@ sub third
 	return sub { ($_[0]{json}{id} == 3 && shift @answers) || {} };
 }
 
+my ($halts, $refusals) = (0, 0);
 my $service = HttpService->new(
 	{
 		ok => sub {
@@ -38,6 +39,12 @@ my $service = HttpService->new(
 		down => sub { { status => $_[0]{json}{id} < 3 || $_[0]{flags}{up} ? 200 : 503 } },
 		status =>
 		  sub { { status => $_[0]{path} =~ s{.*/}{}r, headers => { Location => '/ok/moved' } } },
+		halt => sub {
+			return { delay => 0.02 } if ++$halts != 20;
+			return { status => 429, headers => { 'Retry-After' => 2 } };
+		},
+		unlucky =>
+		  sub { { status => $_[0]{json}{id} == 1 && $refusals++ < 3 ? 429 : 200, delay => 0.02 } },
 		hang => sub { { until => 'ever' } },
 	});
 my $url = $service->url;
@@ -246,12 +253,25 @@ query("SELECT batch_stop('$job')");
 outcome($job);
 
 fill(150);
-is( push_rows(
-		to('ok/j', 'request_rate => 100, concurrency => 8'), 'workers => 2, chunk_size => 20'),
+my $two = 'workers => 2, chunk_size => 5';
+is(push_rows(to('halt'), $two), 'completed 150/150/0', 'one of two workers is told to wait');
+my ($halt) = map { $_->{time} } grep { $_->{status} == 429 } $service->requests('/halt');
+cmp_ok(scalar(grep { $_ > $halt && $_ < $halt + 2 } seen('/halt', 'time')),
+	'<=', 5, 'and the other waits too');
+is( push_rows(to('unlucky'), "$two, max_attempts => 2"),
 	'completed 150/150/0',
+	"a 429 uses up no try while another worker's requests get through");
+
+fill(45);
+is( push_rows(to('ok/j', 'request_rate => 15, concurrency => 8'), $two),
+	'completed 45/45/0',
 	'two workers share a request_rate');
 @times = seen('/ok/j', 'time');
-cmp_ok($times[-1] - $times[0], '>=', 1.49, 'and keep to it');
+cmp_ok($times[-1] - $times[0], '>=', 44 / 15, 'and keep to it');
+
+# The service may notice a request late, and so count it in the next second.
+cmp_ok(min(map { $times[ $_ + 16 ] - $times[$_] } 0 .. $#times - 16),
+	'>=', 1, 'in the busiest second too');
 
 $job = define_job("batch_from_table('source'), " . to('hang'));
 query("SELECT batch_start('$job')");

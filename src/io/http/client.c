@@ -34,7 +34,6 @@ typedef struct Slot
 	BxTransfer transfer; /* first; its request is NULL in a free slot */
 	bool running;
 	bool neglected;		  /* its time ran while the caller was away */
-	int64 accepted;		  /* the client's count when the request last failed */
 	TimestampTz paced_at; /* when it was charged to the rate, until it has gone out */
 } Slot;
 
@@ -48,13 +47,12 @@ struct BxClient
 	int count;
 	bool winding_down;
 
-	TimestampTz held_until; /* by the service, for all requests */
+	BxPaceNews news;
 	TimestampTz next_start; /* as last worked out, with its reason */
 	const char *reason;
 	const char *shown;
 	TimestampTz driven_at;
 	TimestampTz answered_at;
-	int64 accepted;
 
 	MemoryContext scratch;
 	MemoryContextCallback cleanup;
@@ -138,7 +136,8 @@ bx_client_add(BxClient *client, BxRequest *request)
 	while (slot->transfer.request != NULL)
 		slot++;
 	slot->transfer.request = request;
-	slot->accepted = client->accepted;
+	if (request->judged_at == 0)
+		request->judged_at = GetCurrentTimestamp();
 	if (client->count++ == 0)
 		client->answered_at = GetCurrentTimestamp();
 	client->winding_down = false;
@@ -226,8 +225,8 @@ may_start(BxClient *client, Slot *slot, TimestampTz now)
 	const BxEndpoint *endpoint = client->endpoint;
 	TimestampTz again;
 
-	if (client->held_until > now)
-		return put_off(client, client->held_until, waiting_for_service);
+	if (client->news.held_until > now)
+		return put_off(client, client->news.held_until, waiting_for_service);
 	if (slot->transfer.request->not_before > now)
 		return put_off(client, slot->transfer.request->not_before, waiting_for_retry);
 	if (endpoint->rate == 0 || slot->paced_at != 0)
@@ -259,6 +258,16 @@ perform(BxClient *client)
 	(void) is_connecting(client);
 }
 
+/* What a service tells one of the step's workers holds for them all. */
+static void
+exchange_news(BxClient *client)
+{
+	const BxScope *scope = client->endpoint->scope;
+
+	if (scope->mode == BX_MODE_RUN)
+		bx_pace_exchange(scope->step_id, client->part, &client->news);
+}
+
 static void
 start_due(BxClient *client, TimestampTz now)
 {
@@ -266,6 +275,8 @@ start_due(BxClient *client, TimestampTz now)
 
 	client->next_start = DT_NOEND;
 	client->reason = NULL;
+	if (client->due != NIL)
+		exchange_news(client);
 	foreach(cell, client->due)
 	{
 		Slot *slot = lfirst(cell);
@@ -305,22 +316,26 @@ goes_again(BxClient *client, Slot *slot)
 {
 	BxRequest *request = slot->transfer.request;
 	BxOutcome outcome = bx_request_outcome(request);
+	TimestampTz now = GetCurrentTimestamp();
 	int64 wait = request->answer.retry_after;
 
-	client->accepted += outcome == BX_OUTCOME_ACCEPTED;
+	if (outcome == BX_OUTCOME_ACCEPTED)
+		client->news.accepted_at = now;
 	if (outcome == BX_OUTCOME_PASSING && wait > 0 && wait <= BX_MAX_RETRY_AFTER)
-		client->held_until = Max(client->held_until, GetCurrentTimestamp() + wait * USECS_PER_SEC);
-	if (request->consumes)
-		return false;
+		client->news.held_until = Max(client->news.held_until, now + wait * USECS_PER_SEC);
+	exchange_news(client);
 	if (outcome != BX_OUTCOME_PASSING)
 		return bx_retry_redirect(client->endpoint, request);
+	if (request->consumes || request->probes)
+		return false;
 	if (slot->neglected && request->answer.code != CURLE_OK)
 		return true;
 
 	/* While others get through, a request that is told to slow down has only had bad luck. */
-	if (request->answer.status == BX_HTTP_TOO_MANY_REQUESTS && slot->accepted < client->accepted)
+	if (request->answer.status == BX_HTTP_TOO_MANY_REQUESTS &&
+		request->judged_at < client->news.accepted_at)
 		request->tries = 0;
-	slot->accepted = client->accepted;
+	request->judged_at = now;
 	return bx_retry_plan(client->endpoint->scope, request);
 }
 
@@ -434,6 +449,7 @@ bx_client_await_turn(BxClient *client)
 	for (;;)
 	{
 		client->next_start = DT_NOEND;
+		exchange_news(client);
 		if (may_start(client, linitial(client->due), GetCurrentTimestamp()))
 			break;
 		doze(client, DT_NOEND);

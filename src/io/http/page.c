@@ -187,6 +187,7 @@ parse_whole(BxPage *page, const BxEndpoint *endpoint, const BxJsonPath *path,
 	else if (!JB_ROOT_IS_SCALAR(found))
 	{
 		take_found(page, found);
+		page->listed = JB_ROOT_IS_ARRAY(found);
 		page->enveloped = path->text == NULL && JB_ROOT_IS_OBJECT(found) && holds_list(found);
 	}
 	else if (bx_json_as_text(found) != NULL)
@@ -215,6 +216,7 @@ parse_plainly(BxPage *page, const BxJsonPath *path, const BxJsonPath *next_path)
 		page->at_next = first_match(next_path, envelope);
 	}
 	take_items(page, &slices);
+	page->listed = true;
 	return true;
 }
 

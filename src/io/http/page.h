@@ -19,6 +19,7 @@ typedef struct BxPageMark
 	uint64 last_digest;
 	int repeats;   /* how many pages in a row have had the last digest, after the first */
 	uint64 anchor; /* the digest of an earlier token */
+	bool listed;   /* an earlier page had its items in an array */
 } BxPageMark;
 
 typedef struct BxPage
@@ -33,6 +34,7 @@ typedef struct BxPage
 	int count;
 	Jsonb *at_next;	  /* what is at next_path, or NULL */
 	uint64 digest;	  /* of the items */
+	bool listed;	  /* they were in an array */
 	bool enveloped;	  /* its one item looks like a wrapper around the real ones */
 	ErrorData *error; /* why it is of no use; then it counts as one item */
 

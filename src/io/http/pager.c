@@ -73,12 +73,7 @@ add_page(BxPager *pager, const BxPageMark *place)
 
 	page->place = *place;
 	page->place.token = place->token ? pstrdup(place->token) : NULL;
-	page->request = (BxRequest){.context = context,
-								.target = bx_paging_target(paging, &page->place),
-								.body = paging->body,
-								.wants_body = true,
-								.follows = !paging->consumes,
-								.consumes = paging->consumes};
+	page->request = bx_paging_request(paging, &page->place);
 	MemoryContextSwitchTo(parent);
 	pager->pages = lappend(pager->pages, page);
 	MemoryContextSwitchTo(caller);
@@ -175,6 +170,18 @@ bx_pager_tend(BxPager *pager)
 }
 
 static void
+raise_failure(const BxPaging *paging, const BxPage *page)
+{
+	ErrorData *error = bx_request_error(paging->endpoint, &page->request, false);
+
+	if (paging->kind <= BX_PAGING_PAGE && page->place.number > 0 && error->hint == NULL &&
+		bx_request_outcome(&page->request) == BX_OUTCOME_REFUSED)
+		error->hint = pstrdup(
+			"If the service answers so after its last page, follow its next links with paging => 'link'.");
+	bx_request_raise(paging->endpoint, error);
+}
+
+static void
 parse(BxPager *pager, BxPage *page)
 {
 	BxPaging *paging = pager->paging;
@@ -183,7 +190,7 @@ parse(BxPager *pager, BxPage *page)
 	bool converting;
 
 	if (bx_request_outcome(&page->request) != BX_OUTCOME_ACCEPTED)
-		bx_request_raise(endpoint, bx_request_error(endpoint, &page->request, false));
+		raise_failure(paging, page);
 	converting = bx_utf8_begin();
 	bx_page_parse(page, endpoint, &paging->items_path, &paging->next_path);
 	bx_utf8_end(converting);
@@ -223,6 +230,12 @@ advance(BxPager *pager)
 		guess->place = page->next;
 	else
 		forget_guesses(pager);
+
+	if (bx_probe_doubts(&pager->probe, pager->paging, page))
+	{
+		forget_guesses(pager);
+		bx_probe_check(pager->paging, pager->client, page);
+	}
 	return true;
 }
 
@@ -233,7 +246,12 @@ move_to(BxPager *pager, const BxPageMark *place, int skip)
 		   (!pager->sound || ((BxPage *) linitial(pager->pages))->place.number < place->number))
 		forget(pager, 0);
 	if (!pager->sound)
+	{
+		/* This takes with it a probe that an error cut short. */
+		bx_client_cancel(pager->client, NULL);
 		bx_paging_forget(pager->paging);
+		pager->probe.pages = 0;
+	}
 	pager->sound = false;
 	if (pager->pages == NIL)
 		ask(pager, place, skip > 0);

@@ -5,7 +5,7 @@
 #ifndef BX_HTTP_PAGER_H
 #define BX_HTTP_PAGER_H
 
-#include "io/http/paging.h"
+#include "io/http/probe.h"
 #include "io/http/stash.h"
 
 typedef struct BxPager
@@ -17,6 +17,7 @@ typedef struct BxPager
 
 	/* private */
 	BxClient *client;
+	BxProbe probe;
 	int64 items; /* in the ready pages */
 	Size bytes;
 	int stride;	 /* the size of the last page */

@@ -97,8 +97,8 @@ bx_paging_create(BxEndpoint *endpoint, Jsonb *spec)
 	return paging;
 }
 
-const char *
-bx_paging_target(const BxPaging *paging, const BxPageMark *place)
+static const char *
+target_of(const BxPaging *paging, const BxPageMark *place)
 {
 	const char *target = paging->target;
 
@@ -113,6 +113,17 @@ bx_paging_target(const BxPaging *paging, const BxPageMark *place)
 		(paging->size_stated || !bx_url_has_field(target, paging->size_param)))
 		target = bx_url_set_field(target, paging->size_param, psprintf("%d", paging->page_size));
 	return target;
+}
+
+BxRequest
+bx_paging_request(const BxPaging *paging, const BxPageMark *place)
+{
+	return (BxRequest){.context = CurrentMemoryContext,
+					   .target = target_of(paging, place),
+					   .body = paging->body,
+					   .wants_body = true,
+					   .follows = !paging->consumes,
+					   .consumes = paging->consumes};
 }
 
 BxPageMark
@@ -134,6 +145,14 @@ refuse_page(const BxPaging *paging, const BxPage *page, const char *problem, con
 	bx_request_raise(endpoint,
 					 bx_request_bad_answer(endpoint, &page->request,
 										   ERRCODE_EXTERNAL_ROUTINE_EXCEPTION, problem, hint));
+}
+
+void
+bx_paging_refuse_ignored(const BxPaging *paging, const BxPage *page, const char *sign)
+{
+	refuse_page(
+		paging, page, psprintf("the service ignores paging: %s", sign),
+		"Check offset_param, page_param, cursor_param or next_path, or choose another paging, such as 'none'.");
 }
 
 static bool
@@ -159,9 +178,7 @@ check_items_are_new(const BxPaging *paging, BxPage *page)
 		page->next.first_digest = page->digest;
 
 	if (!paging->consumes && (repeated || page->digest == place->first_digest))
-		refuse_page(
-			paging, page, "the service ignores paging: it gave the same items again",
-			"Name its fields with offset_param, page_param or cursor_param, or choose another paging, such as 'none'.");
+		bx_paging_refuse_ignored(paging, page, "it gave the same items again");
 	if (page->next.repeats >= MAX_SAME_MESSAGE || (page->next.repeats > 0 && !is_one_message(page)))
 		refuse_page(paging, page,
 					"the service gave the same items again, so it may not delete them",
@@ -178,10 +195,8 @@ check_token_is_new(BxPaging *paging, BxPage *page)
 	int64 number = page->next.number;
 
 	if (*recent == digest || page->place.anchor == digest)
-		refuse_page(
-			paging, page,
-			psprintf("the service ignores paging: it gave the same %s again", kinds[paging->kind]),
-			"Check cursor_param and next_path.");
+		bx_paging_refuse_ignored(paging, page,
+								 psprintf("it gave the same %s again", kinds[paging->kind]));
 	*recent = digest;
 	if ((number & (number - 1)) == 0)
 		page->next.anchor = digest;
@@ -230,6 +245,13 @@ bx_paging_follow(BxPaging *paging, BxPage *page)
 		refuse_page(
 			paging, page, "the answer is an object with a list in it",
 			"Say where the items are with items_path.  If the object is the one item, use paging => 'none'.");
+
+	/* Such an object is an error with status 200.  As an item it would take a real one's place. */
+	page->next.listed |= page->listed;
+	if (page->place.listed && !page->listed && page->count > 0 && paging->items_path.text == NULL &&
+		!paging->consumes)
+		refuse_page(paging, page, "the answer is an object, where the pages before were arrays",
+					NULL);
 	if (page->count > 0)
 		check_items_are_new(paging, page);
 
@@ -263,6 +285,7 @@ bx_mark_save(const BxPageMark *place, BxJsonBuilder *position)
 	bx_json_put_int(position, "last_digest", (int64) place->last_digest);
 	bx_json_put_int(position, "repeats", place->repeats);
 	bx_json_put_int(position, "anchor", (int64) place->anchor);
+	bx_json_put_bool(position, "listed", place->listed);
 }
 
 BxPageMark
@@ -276,5 +299,6 @@ bx_mark_load(Jsonb *position)
 		.last_digest = bx_json_int(position, "last_digest", 0),
 		.repeats = (int) bx_json_int(position, "repeats", 0),
 		.anchor = bx_json_int(position, "anchor", 0),
+		.listed = bx_json_bool(position, "listed", false),
 	};
 }

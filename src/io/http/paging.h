@@ -37,14 +37,17 @@ typedef struct BxPaging
 
 extern BxPaging *bx_paging_create(BxEndpoint *endpoint, Jsonb *spec);
 
-/* The target for the page at this place. */
-extern const char *bx_paging_target(const BxPaging *paging, const BxPageMark *place);
+/* The request for the page at this place.  It belongs to the current memory context. */
+extern BxRequest bx_paging_request(const BxPaging *paging, const BxPageMark *place);
 
 /* The place after a page of so many items, where numbers alone decide that. */
 extern BxPageMark bx_paging_step(const BxPaging *paging, const BxPageMark *place, int count);
 
 /* Sets "next" or "last" in a page that has been parsed.  Raises if the service is in a loop. */
 extern void bx_paging_follow(BxPaging *paging, BxPage *page);
+
+/* Raises the error that the service ignores paging, as this sign shows. */
+extern void bx_paging_refuse_ignored(const BxPaging *paging, const BxPage *page, const char *sign);
 
 /* Lets pages be followed a second time. */
 extern void bx_paging_forget(BxPaging *paging);

@@ -240,6 +240,20 @@ http_locate(BxReader *base, const BxChunk *chunk, int item)
 	return location_of(((const Reading *) chunk->private)->numbers[item]);
 }
 
+/* The next page may have been looked for in the wrong place. */
+static void
+report_lone_page(const HttpReader *reader, const BxPage *page)
+{
+	const char *path = reader->paging->next_path.text;
+
+	if (path != NULL ? page->at_next == NULL
+					 : reader->paging->kind == BX_PAGING_LINK && page->request.answer.links == NULL)
+		bx_scope_event(
+			reader->base.scope, "one_page",
+			psprintf("The first page has %s, so it was the only one.",
+					 path ? psprintf("nothing at next_path %s", path) : "no Link header"));
+}
+
 static void
 http_settle(BxReader *base, const BxChunk *chunk)
 {
@@ -259,12 +273,8 @@ http_settle(BxReader *base, const BxChunk *chunk)
 
 	if (from->count == 0 && to->count > 0)
 		bx_http_columns_report(reader->columns);
-	if (chunk->last && reading->page->place.number == 0 && reading->page->at_next == NULL &&
-		reader->paging->next_path.text != NULL)
-		bx_scope_event(
-			base->scope, "one_page",
-			psprintf("The first page has nothing at next_path %s, so it was the only one.",
-					 reader->paging->next_path.text));
+	if (chunk->last && reading->page->place.number == 0)
+		report_lone_page(reader, reading->page);
 }
 
 const BxReaderRoutine bx_http_reader = {

@@ -68,12 +68,14 @@ typedef struct BxRequest
 	bool wants_body;  /* else only the start of the answer is kept, for an error */
 	bool follows;	  /* redirects within the root */
 	bool consumes;	  /* the client must not send it a second time */
+	bool probes;	  /* it is not worth a second try */
 
 	/* Kept up by the client. */
 	int sends;	  /* how often it may have reached the service */
 	int declines; /* how often of those the service said that it did nothing */
 	int tries;	  /* those that failed, and count against max_attempts */
 	int redirects;
+	TimestampTz judged_at; /* when it was first added, or last failed */
 	TimestampTz not_before;
 	BxAnswer answer;
 } BxRequest;
