@@ -220,6 +220,13 @@ all_locate(BxReader *reader, const BxChunk *chunk, int item)
 					child->routine->locate(child, chunk, item));
 }
 
+static char *
+all_identify(BxReader *reader, const BxChunk *chunk, int item)
+{
+	return psprintf("%d %s", ((FromAll *) reader)->current,
+					bx_reader_identify(current(reader), chunk, item));
+}
+
 static void
 all_settle(BxReader *reader, const BxChunk *chunk)
 {
@@ -272,6 +279,7 @@ const BxReaderRoutine bx_all_reader = {
 	.fetch = all_fetch,
 	.read = all_read,
 	.locate = all_locate,
+	.identify = all_identify,
 	.settle = all_settle,
 	.resume = all_resume,
 };

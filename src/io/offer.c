@@ -41,7 +41,7 @@ columns_of(TupleDesc desc, Relation table)
 			continue;
 		column =
 			bx_offer_column(NameStr(attribute->attname), attribute->atttypid, attribute->atttypmod);
-		column->identity = attribute->attidentity;
+		column->identity = attribute->attidentity != '\0';
 		column->generated = attribute->attgenerated != '\0';
 		if (table != NULL && !column->generated)
 			column->fallback = build_column_default(table, i + 1);

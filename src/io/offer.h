@@ -19,7 +19,7 @@ typedef struct BxColumn
 	Oid type;
 	int32 typmod;
 	Node *fallback; /* the table's default for it, or NULL */
-	char identity;	/* as in pg_attribute */
+	bool identity;
 	bool generated;
 } BxColumn;
 

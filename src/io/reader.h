@@ -64,6 +64,12 @@ typedef struct BxReaderRoutine
 	/* An item's line or key.  The same item has the same location in any chunk. */
 	char *(*locate)(BxReader *reader, const BxChunk *chunk, int item);
 
+	/*
+	 * Optional, where mending the source may give an item another's location: a
+	 * name that stays with the item.  Only for a step with nonlocal effects.
+	 */
+	char *(*identify)(BxReader *reader, const BxChunk *chunk, int item);
+
 	/* Optional.  Learns what became of the items, just before the checkpoint. */
 	void (*settle)(BxReader *reader, const BxChunk *chunk);
 
@@ -94,6 +100,7 @@ struct BxReader
 
 extern const BxReaderRoutine *bx_reader_routine(Jsonb *spec);
 extern BxReader *bx_reader_create(BxScope *scope, Jsonb *spec);
+extern char *bx_reader_identify(BxReader *reader, const BxChunk *chunk, int item);
 extern void bx_split_add(BxSplit *split, Jsonb *position, double weight);
 
 #endif

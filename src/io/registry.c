@@ -97,6 +97,14 @@ bx_writer_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 	return writer;
 }
 
+char *
+bx_reader_identify(BxReader *reader, const BxChunk *chunk, int item)
+{
+	const BxReaderRoutine *routine = reader->routine;
+
+	return (routine->identify ? routine->identify : routine->locate)(reader, chunk, item);
+}
+
 void
 bx_split_add(BxSplit *split, Jsonb *position, double weight)
 {

@@ -278,6 +278,10 @@ is( query('SELECT * FROM crm ORDER BY id'),
 	"1|a|1|mine\n2|b|2|mine\n3|c|9|",
 	'and an upsert leaves other columns alone');
 
+query('CREATE TABLE numbered (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, name text)');
+is( run_job("batch_from_http('$url/offset'), batch_to_table('numbered', on_conflict => 'update')"),
+	$all, 'the key of an upsert may be an identity column');
+
 my $job =
   define_job("batch_from_http('$url/offset/c', columns => 'id int'), batch_to_table('people')");
 is( query("SELECT batch_preview('$job', 'step', count => 2)"),

@@ -45,6 +45,10 @@ my $service = HttpService->new(
 		},
 		unlucky =>
 		  sub { { status => $_[0]{json}{id} == 1 && $refusals++ < 3 ? 429 : 200, delay => 0.02 } },
+		list => sub {
+			my @ids = $_[0]{flags}{shifted} ? (7, 1, 2, 4) : (1, 2, 3, 4);
+			return { json => [ map { { id => $_, name => $_ == 3 ? 'bad' : 'good' } } @ids ] };
+		},
 		hang => sub { { until => 'ever' } },
 	});
 my $url = $service->url;
@@ -173,6 +177,44 @@ is( join(' ', map { $_->{name} } seen('/picky/a', 'json')),
 	'n1 n2 bad mended mended mended',
 	'and is sent as it is now');
 is(scalar uniq(seen('/picky/a', 'key')), 6, 'under another key');
+
+# Each format's file with the bad record and, moving the later ones up, without it.
+my @records = map { qq({"id": $_, "name": "${\ ($_ == 3 ? 'bad' : 'good')}"}) } 1 .. 6;
+my %layouts = (jsonl => sub { join "\n", @_ }, json => sub { '[' . join(',', @_) . ']' });
+for my $format (sort keys %layouts)
+{
+	my $path = server_dir() . "/in.$format";
+
+	write_file($path, $layouts{$format}->(@records));
+	run_job(
+		"batch_from_file('$path'), "
+		  . to("picky/$format/f", 'concurrency => 4')
+		  . q{, processor => $$SELECT item || jsonb_build_object('at', random()) FROM items$$, chunk_size => 9},
+		job => $format);
+	write_file($path, $layouts{$format}->(grep { !/bad/ } @records));
+	is(restart_job($format), 'completed 5/5/0', "a refused record is taken out of a $format file");
+	is(join(' ', sort split ' ', ids("/picky/$format/f")),
+		'1 2 3 4 5 6', 'and each of the others is sent once');
+}
+
+query(
+	"CREATE TABLE alike AS SELECT 1 AS k, i AS id, CASE i WHEN 3 THEN 'bad' ELSE '' END AS name FROM generate_series(1, 6) i;
+	CREATE INDEX ON alike (k)");
+run_job(
+	"batch_from_table('alike', key => 'k'), "
+	  . to('picky/alike', 'concurrency => 4')
+	  . ", processor => 'SELECT id, name, random() FROM items'",
+	job => 'alike');
+query('DELETE FROM alike WHERE id = 3');
+is( restart_job('alike') . ' ' . join(' ', sort split ' ', ids('/picky/alike')),
+	'completed 5/5/0 1 2 3 4 5 6',
+	'so it is with rows that have the same key');
+
+run_job("batch_from_http('$url/list', paging => 'none'), " . to('picky/relay'), job => 'relay');
+$service->raise('shifted');
+is( restart_job('relay') . ' ' . ids('/picky/relay'),
+	'completed 4/4/0 1 2 3 7 4',
+	'and with a page that has changed');
 
 is(push_rows(to("picky/$_"), 'skip_limit => 1'), 'completed 5/4/1', "status $_ is skipped")
   for 400, 404, 410;

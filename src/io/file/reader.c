@@ -113,6 +113,12 @@ file_locate(BxReader *reader, const BxChunk *chunk, int item)
 	return bx_scan_locate(chunk, item);
 }
 
+static char *
+file_identify(BxReader *reader, const BxChunk *chunk, int item)
+{
+	return bx_scan_identify(chunk, item);
+}
+
 static void
 file_settle(BxReader *reader, const BxChunk *chunk)
 {
@@ -152,6 +158,7 @@ const BxReaderRoutine bx_file_reader = {
 	.open = file_open,
 	.read = file_read,
 	.locate = file_locate,
+	.identify = file_identify,
 	.settle = file_settle,
 	.resume = file_resume,
 };

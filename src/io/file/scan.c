@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
 #include "utils/builtins.h"
 
 #include "format/decoder.h"
@@ -42,7 +43,8 @@ typedef struct Reading
 	BxScan *scan;
 	BxChunk *chunk;
 	BxCursor cursor;
-	int64 *lines; /* each item's */
+	int64 *lines;	 /* each item's */
+	uint64 *digests; /* of each item's record, or NULL if nothing will ask */
 	BxStretch stretch;
 	List *rejects;
 	int records_left;
@@ -173,9 +175,13 @@ static inline void
 keep_item(Reading *reading, int row, Datum *values, const bool *nulls)
 {
 	const BxScan *scan = reading->scan;
+	const BxSource *source = scan->input->source;
 	ListCell *cell;
 
-	reading->lines[row] = scan->input->source->record_line;
+	reading->lines[row] = source->record_line;
+	if (unlikely(reading->digests != NULL))
+		reading->digests[row] =
+			hash_bytes_extended((const unsigned char *) source->record.text, source->record.len, 0);
 
 	foreach(cell, scan->defaulted)
 		if (nulls[lfirst_int(cell)] && bx_decoder_lacks(scan->decoder, lfirst_int(cell)))
@@ -283,6 +289,8 @@ bx_scan_read(BxScan *scan, BxCursor cursor, BxChunk *chunk)
 						 .records_left = room,
 						 .bytes_left = BX_CHUNK_BYTES};
 	reading->lines = palloc(sizeof(int64) * room);
+	if (scan->columns->scope->effects.nonlocal)
+		reading->digests = palloc(sizeof(uint64) * room);
 	bx_items_reserve(chunk->items, room);
 	scan->arena = (BxArena){0};
 	chunk->private = reading;
@@ -313,6 +321,15 @@ bx_scan_locate(const BxChunk *chunk, int item)
 	const Reading *reading = chunk->private;
 
 	return make_location(reading->stretch.file, reading->lines[item]);
+}
+
+/* Lines shift when a record is taken out, and one line of JSON may hold all the records. */
+char *
+bx_scan_identify(const BxChunk *chunk, int item)
+{
+	const Reading *reading = chunk->private;
+
+	return psprintf("%s " UINT64_FORMAT, reading->stretch.file->name, reading->digests[item]);
 }
 
 const BxStretch *

@@ -14,6 +14,7 @@ extern BxScan *bx_scan_create(const BxPlace *place, const BxFileColumns *columns
 
 extern void bx_scan_read(BxScan *scan, BxCursor cursor, BxChunk *chunk);
 extern char *bx_scan_locate(const BxChunk *chunk, int item);
+extern char *bx_scan_identify(const BxChunk *chunk, int item);
 
 /* What a chunk took from its file. */
 typedef struct BxStretch

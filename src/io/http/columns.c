@@ -36,7 +36,6 @@ static void
 offer(BxHttpColumns *columns, List *all)
 {
 	char **names = palloc(sizeof(char *) * list_length(all));
-	List *chosen = NIL;
 	ListCell *cell;
 
 	columns->wanted = palloc(sizeof(bool) * list_length(all));
@@ -49,11 +48,9 @@ offer(BxHttpColumns *columns, List *all)
 		names[list_length(columns->offered)] = column->name;
 		columns->wanted[list_length(columns->offered)] = columns->stated;
 		columns->offered = lappend(columns->offered, column);
-		if (column->identity != ATTRIBUTE_IDENTITY_ALWAYS)
-			chosen = lappend(chosen, column);
 	}
 	columns->index = bx_name_index(names, list_length(columns->offered));
-	choose(columns, chosen);
+	choose(columns, columns->offered);
 }
 
 BxHttpColumns *

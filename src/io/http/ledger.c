@@ -2,7 +2,7 @@
  * ledger.c
  *		Remember a writer's requests from before they go out until their chunk commits.
  *
- * A request is filed under its item's location, not its place in a chunk, so it
+ * A request is filed under its item's identity, not its place in a chunk, so it
  * is found again however chunks are cut and whichever worker gets the item.
  * Memory is ahead of the staged data: it survives a rollback, and so keeps what
  * was accepted from being sent again.
@@ -143,6 +143,7 @@ pack_entry(StringInfo out, const BxEntry *entry)
 
 	pq_sendbyte(out, entry->state);
 	pq_sendint64(out, entry->digest);
+	pq_sendint64(out, entry->source);
 	pq_sendint32(out, entry->members - entry->delivered);
 	pq_sendint32(out, request->tries);
 	pq_sendint64(out, request->not_before);
@@ -160,6 +161,7 @@ unpack_entry(StringInfo in, BxEntry *entry)
 
 	entry->state = pq_getmsgbyte(in);
 	entry->digest = pq_getmsgint64(in);
+	entry->source = pq_getmsgint64(in);
 	entry->members = (int) pq_getmsgint(in, 4);
 	request->tries = (int) pq_getmsgint(in, 4);
 	request->not_before = pq_getmsgint64(in);
@@ -209,12 +211,14 @@ bx_ledger_load(BxLedger *ledger)
 }
 
 BxEntry *
-bx_ledger_claim(BxLedger *ledger, BxFolder *folder, const uint64 *digest)
+bx_ledger_claim(BxLedger *ledger, BxFolder *folder, BxMatch match, uint64 digest)
 {
 	for (int i = folder->cursor; i < list_length(folder->entries); i++)
 	{
 		BxEntry *entry = list_nth(folder->entries, i);
-		bool matches = entry->claimed != ledger->pass && (!digest || entry->digest == *digest);
+		bool matches = entry->claimed != ledger->pass &&
+					   (match == BX_MATCH_ANY ||
+						digest == (match == BX_MATCH_SOURCE ? entry->source : entry->digest));
 
 		if (matches)
 			entry->claimed = ledger->pass;

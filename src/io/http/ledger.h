@@ -23,6 +23,7 @@ typedef struct BxEntry
 	BxRequest request; /* first */
 	BxEntryState state;
 	uint64 digest; /* of what it was made from */
+	uint64 source; /* the digest of its item, if its folder has had others; else 0 */
 	int members;   /* the rows of a request for many that have not been committed */
 
 	/* Not stored. */
@@ -35,7 +36,7 @@ typedef struct BxEntry
 	ErrorData *error; /* why it failed */
 } BxEntry;
 
-/* The entries under one name: an item's location, or the key of a request for many. */
+/* The entries under one name: an item's, or the key of a request for many. */
 struct BxFolder
 {
 	int64 id;
@@ -59,11 +60,15 @@ extern MemoryContext bx_ledger_context(const BxLedger *ledger);
 extern BxFolder *bx_ledger_folder(BxLedger *ledger, const char *name);
 extern void bx_ledger_load(BxLedger *ledger);
 
-/*
- * Claims, for this pass, the first free entry with this digest or, given NULL,
- * with any.  Returns NULL if there is none.
- */
-extern BxEntry *bx_ledger_claim(BxLedger *ledger, BxFolder *folder, const uint64 *digest);
+typedef enum BxMatch
+{
+	BX_MATCH_CONTENT,
+	BX_MATCH_SOURCE,
+	BX_MATCH_ANY,
+} BxMatch;
+
+/* Claims, for this pass, the first free entry that matches the digest.  NULL if there is none. */
+extern BxEntry *bx_ledger_claim(BxLedger *ledger, BxFolder *folder, BxMatch match, uint64 digest);
 
 /* Claims the entries that a rejected item had, so that no other item takes them. */
 extern void bx_ledger_retire(BxLedger *ledger, BxFolder *folder, int item, bool forget);

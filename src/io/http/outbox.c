@@ -10,6 +10,7 @@
 
 #include "common/hashfn.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
 
 #include "io/http/outbox.h"
 #include "io/reader.h"
@@ -17,9 +18,7 @@
 static BxFolder *
 folder_of(BxOutbox *outbox, BxChunk *chunk, int item)
 {
-	BxReader *reader = outbox->scope->reader;
-
-	return bx_ledger_folder(outbox->ledger, reader->routine->locate(reader, chunk, item));
+	return bx_ledger_folder(outbox->ledger, bx_reader_identify(outbox->scope->reader, chunk, item));
 }
 
 static char *
@@ -53,37 +52,87 @@ retire_rejects(BxOutbox *outbox, BxChunk *chunk)
 	}
 }
 
-/* Rows that share a location are told apart by content if they can be, and else by order. */
-static void
-find_own_entries(BxOutbox *outbox, BxChunk *chunk)
+static uint64
+digest_item(const BxItems *items, int item)
 {
-	BxFolder **folders = palloc(sizeof(BxFolder *) * list_length(outbox->rows));
+	uint64 digest = 1;
+
+	for (int i = 0; i < items->desc->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(items->desc, i);
+
+		digest = hash_combine64(digest, bx_items_nulls(items, item)[i]
+											? 0
+											: datum_image_hash(bx_items_values(items, item)[i],
+															   column->attbyval, column->attlen));
+	}
+	return digest;
+}
+
+/* Only rows that share a folder need to be told apart by their items. */
+static void
+note_sources(BxOutbox *outbox, const BxChunk *chunk)
+{
+	const BxOutRow *last = NULL;
 	ListCell *cell;
 
 	foreach(cell, outbox->rows)
-		folders[foreach_current_index(cell)] =
-			folder_of(outbox, chunk, ((BxOutRow *) lfirst(cell))->item);
+	{
+		BxOutRow *row = lfirst(cell);
+
+		if (list_length(row->folder->entries) < 2)
+			continue;
+		row->source =
+			last && last->item == row->item ? last->source : digest_item(chunk->items, row->item);
+		last = row;
+		if (row->own != NULL)
+			row->own->source = row->source;
+	}
+}
+
+static void
+claim_entries(BxOutbox *outbox, BxMatch match)
+{
+	ListCell *cell;
+
+	foreach(cell, outbox->rows)
+	{
+		BxOutRow *row = lfirst(cell);
+
+		if (row->own == NULL)
+			row->own = bx_ledger_claim(outbox->ledger, row->folder, match,
+									   match == BX_MATCH_SOURCE ? row->source : row->digest);
+	}
+}
+
+/* Rows that share a folder are told apart by content, else by their items, and else by order. */
+static void
+find_own_entries(BxOutbox *outbox, BxChunk *chunk)
+{
+	ListCell *cell;
+
+	foreach(cell, outbox->rows)
+	{
+		BxOutRow *row = lfirst(cell);
+
+		row->folder = folder_of(outbox, chunk, row->item);
+	}
 	retire_rejects(outbox, chunk);
 	bx_ledger_load(outbox->ledger);
 
+	note_sources(outbox, chunk);
+	claim_entries(outbox, BX_MATCH_CONTENT);
+	claim_entries(outbox, BX_MATCH_SOURCE);
+	claim_entries(outbox, BX_MATCH_ANY);
 	foreach(cell, outbox->rows)
 	{
 		BxOutRow *row = lfirst(cell);
 
-		row->own =
-			bx_ledger_claim(outbox->ledger, folders[foreach_current_index(cell)], &row->digest);
-	}
-	foreach(cell, outbox->rows)
-	{
-		BxOutRow *row = lfirst(cell);
-		BxFolder *folder = folders[foreach_current_index(cell)];
-
 		if (row->own == NULL)
-			row->own = bx_ledger_claim(outbox->ledger, folder, NULL);
-		if (row->own == NULL)
-			row->own = bx_ledger_add(outbox->ledger, folder);
+			row->own = bx_ledger_add(outbox->ledger, row->folder);
 		row->own->item = row->item;
 	}
+	note_sources(outbox, chunk);
 }
 
 static void

@@ -16,7 +16,9 @@ typedef struct BxOutRow
 	uint64 digest;
 
 	/* Set by bx_outbox_assign(). */
-	BxEntry *own;	  /* its entry under its item's location */
+	BxFolder *folder;
+	uint64 source;	  /* as in BxEntry */
+	BxEntry *own;	  /* its entry under its item's identity */
 	BxEntry *carrier; /* the request; its own entry unless that is for many */
 } BxOutRow;
 

@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
 #include "miscadmin.h"
 
 #include "io/http/pager.h"
@@ -40,6 +41,7 @@ typedef struct Reading
 	Cursor to;
 	const BxPage *page; /* the last that it came to */
 	int64 *numbers;		/* of its items among all, from 1 */
+	BxSlice *texts;		/* of its items */
 	List *bad;			/* of BxReject */
 } Reading;
 
@@ -176,6 +178,7 @@ take_item(Reading *reading, const BxPage *page)
 			break;
 		case BX_ROW_ADDED:
 			reading->numbers[items->count - 1] = reading->to.count + 1;
+			reading->texts[items->count - 1] = page->items[index];
 			break;
 	}
 	return true;
@@ -220,6 +223,7 @@ http_read(BxReader *base, Jsonb *position, BxChunk *chunk)
 	reading->chunk = chunk;
 	reading->from = reading->to = load_cursor(position);
 	reading->numbers = palloc(sizeof(int64) * Min(chunk->limit, reader->pager->items));
+	reading->texts = palloc(sizeof(BxSlice) * Min(chunk->limit, reader->pager->items));
 
 	reading->maker = bx_row_maker(reader->columns, chunk->items);
 	bx_fault_shelter(take_items, reading);
@@ -238,6 +242,16 @@ static char *
 http_locate(BxReader *base, const BxChunk *chunk, int item)
 {
 	return location_of(((const Reading *) chunk->private)->numbers[item]);
+}
+
+/* A page that is asked for again may have other items in the same places. */
+static char *
+http_identify(BxReader *base, const BxChunk *chunk, int item)
+{
+	BxSlice slice = ((const Reading *) chunk->private)->texts[item];
+
+	return psprintf(UINT64_FORMAT,
+					hash_bytes_extended((const unsigned char *) slice.text, slice.length, 0));
 }
 
 /* The next page may have been looked for in the wrong place. */
@@ -288,5 +302,6 @@ const BxReaderRoutine bx_http_reader = {
 	.fetch = http_fetch,
 	.read = http_read,
 	.locate = http_locate,
+	.identify = http_identify,
 	.settle = http_settle,
 };
