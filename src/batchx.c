@@ -13,13 +13,12 @@
 #include "storage/shmem.h"
 #include "utils/guc.h"
 
+#include "compat.h"
 #include "shared/launch.h"
 #include "shared/pool.h"
 #include "shared/shared.h"
 
 PG_MODULE_MAGIC;
-
-PGDLLEXPORT void _PG_init(void);
 
 static shmem_request_hook_type next_shmem_request = NULL;
 

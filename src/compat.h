@@ -128,10 +128,15 @@
 
 /* The expressions that a join's or a grouping's columns stand for; NIL for other entries. */
 #if PG_VERSION_NUM >= 180000
-#define bx_entry_aliases(entry) \
+#define bx_entry_aliases(entry)                                                                    \
 	((entry)->rtekind == RTE_GROUP ? (entry)->groupexprs : (entry)->joinaliasvars)
 #else
 #define bx_entry_aliases(entry) ((entry)->joinaliasvars)
+#endif
+
+/* fmgr.h declares this from 16. */
+#if PG_VERSION_NUM < 160000
+extern void _PG_init(void);
 #endif
 
 #endif
