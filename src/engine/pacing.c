@@ -16,7 +16,7 @@
 #include "shared/pool.h"
 
 #define FIRST_SIZE 16
-#define LARGEST_SIZE 1000000
+#define LARGEST_SIZE 100000 /* larger chunks are no faster, and let a worker's memory creep */
 #define CHUNK_SECONDS 0.1
 #define GROWTH 8.0
 #define WARY_GROWTH 1.25
