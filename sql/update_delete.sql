@@ -173,6 +173,11 @@ CALL fell(batch_from_table('copse'));
 CREATE VIEW glade AS TABLE grove;
 CALL fell(batch_from_table('glade', key => 'id'));
 SELECT count(*) FROM grove;
+-- Nor does it let a key from its target take the copies.
+TRUNCATE felled;
+ALTER TABLE felled ADD FOREIGN KEY (id) REFERENCES chain ON DELETE CASCADE;
+CALL fell(batch_from_table('chain', key => 'id DESC'));
+SELECT count(*) FROM chain;
 \set VERBOSITY default
 
 -- A purge may find that its own cascade has been there first.

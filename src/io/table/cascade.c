@@ -79,16 +79,53 @@ add_key(BxCascade *cascade, const ForeignKeyCacheInfo *key, bool deletes)
 					 get_constraint_name(key->conoid));
 }
 
+static List *
+foreign_keys(Oid relid)
+{
+	Relation table = table_open(relid, AccessShareLock);
+	List *keys = copyObject(RelationGetFKeyList(table));
+
+	table_close(table, NoLock);
+	return keys;
+}
+
+void
+bx_cascade_check_targets(const BxSource *source)
+{
+	const List *sources = source->reader.relations;
+	List *targets = list_difference_oid(source->reader.scope->effects.inserts, sources);
+	ListCell *target;
+	ListCell *cell;
+
+	foreach(target, targets)
+	{
+		List *keys = foreign_keys(lfirst_oid(target));
+
+		foreach(cell, keys)
+		{
+			const ForeignKeyCacheInfo *key = lfirst(cell);
+
+			if (list_member_oid(sources, key->confrelid) &&
+				delete_action(key->conoid) == FKCONSTR_ACTION_CASCADE)
+				ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+						errmsg("batch_delete would delete the rows that the step stores in \"%s\"",
+							   get_rel_name(key->conrelid)),
+						errdetail("Its foreign key \"%s\" refers to %s with ON DELETE CASCADE.",
+								  get_constraint_name(key->conoid), source->from),
+						errhint("Drop that foreign key."));
+		}
+	}
+}
+
 BxCascade *
 bx_cascade_find(const BxSource *source)
 {
 	BxCascade *cascade = palloc(sizeof(BxCascade));
-	Relation table = table_open(source->relid, AccessShareLock);
-	List *keys = copyObject(RelationGetFKeyList(table));
-	List *wholes = table->rd_rel->relispartition ? get_partition_ancestors(source->relid) : NIL;
+	List *keys = foreign_keys(source->relid);
+	List *wholes =
+		get_rel_relispartition(source->relid) ? get_partition_ancestors(source->relid) : NIL;
 	ListCell *cell;
 
-	table_close(table, NoLock);
 	cascade->source = source;
 	initStringInfo(&cascade->returned);
 	initStringInfo(&cascade->reached);

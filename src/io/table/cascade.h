@@ -9,6 +9,9 @@
 
 typedef struct BxCascade BxCascade;
 
+/* Raises an error if deleting from the source would cascade into a table that the step fills. */
+extern void bx_cascade_check_targets(const BxSource *source);
+
 /* NULL if no foreign key from the source to itself acts on a delete. */
 extern BxCascade *bx_cascade_find(const BxSource *source);
 

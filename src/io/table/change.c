@@ -192,6 +192,13 @@ delete_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 	return complete(change, source, spec, desc);
 }
 
+/* Only now are all of the step's writers known. */
+static void
+delete_start(BxWriter *writer)
+{
+	bx_cascade_check_targets(((Change *) writer)->match.source);
+}
+
 /* One row for each item that reached the writer: its last, if the processor made several. */
 static const BxItems *
 distinct_items(const BxItems *items)
@@ -349,5 +356,6 @@ const BxWriterRoutine bx_delete_writer = {
 	.kind = "delete",
 	.identity = (const char *const[]){NULL},
 	.create = delete_create,
+	.start = delete_start,
 	.write = change_write,
 };
