@@ -25,6 +25,18 @@ bx_column_number(TupleDesc desc, const char *name)
 	return -1;
 }
 
+char *
+bx_column_names(TupleDesc desc)
+{
+	StringInfoData names;
+
+	initStringInfo(&names);
+	for (int i = 0; i < desc->natts; i++)
+		appendStringInfo(&names, "%s%s", i > 0 ? ", " : "",
+						 quote_identifier(NameStr(TupleDescAttr(desc, i)->attname)));
+	return names.data;
+}
+
 BxItems *
 bx_items_create(TupleDesc desc)
 {

@@ -42,6 +42,9 @@ extern int bx_current_item;
 /* The place of the column with exactly this name, from 0, or -1. */
 extern int bx_column_number(TupleDesc desc, const char *name);
 
+/* The columns' names, quoted as needed, with commas between. */
+extern char *bx_column_names(TupleDesc desc);
+
 /* An empty array in the current memory context. */
 extern BxItems *bx_items_create(TupleDesc desc);
 

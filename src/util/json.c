@@ -225,14 +225,6 @@ bx_json_put_int(BxJsonBuilder *builder, const char *key, int64 value)
 }
 
 void
-bx_json_put_float(BxJsonBuilder *builder, const char *key, double value)
-{
-	Datum number = DirectFunctionCall1(float8_numeric, Float8GetDatum(value));
-
-	put(builder, key, (JsonbValue){.type = jbvNumeric, .val.numeric = DatumGetNumeric(number)});
-}
-
-void
 bx_json_put_bool(BxJsonBuilder *builder, const char *key, bool value)
 {
 	put(builder, key, (JsonbValue){.type = jbvBool, .val.boolean = value});

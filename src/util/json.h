@@ -44,7 +44,6 @@ typedef struct BxJsonBuilder
 extern void bx_json_begin(BxJsonBuilder *builder);
 extern void bx_json_put_text(BxJsonBuilder *builder, const char *key, const char *value);
 extern void bx_json_put_int(BxJsonBuilder *builder, const char *key, int64 value);
-extern void bx_json_put_float(BxJsonBuilder *builder, const char *key, double value);
 extern void bx_json_put_bool(BxJsonBuilder *builder, const char *key, bool value);
 extern void bx_json_put(BxJsonBuilder *builder, const char *key, Jsonb *value);
 extern void bx_json_put_all(BxJsonBuilder *builder, Jsonb *object);

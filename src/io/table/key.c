@@ -54,20 +54,13 @@ parse_order(const char *text)
 static int
 find_column(TupleDesc desc, const char *name)
 {
-	StringInfoData names;
+	int column = bx_column_number(desc, name);
 
-	initStringInfo(&names);
-	for (int i = 0; i < desc->natts; i++)
-	{
-		const char *candidate = NameStr(TupleDescAttr(desc, i)->attname);
-
-		if (strcmp(candidate, name) == 0)
-			return i;
-		appendStringInfo(&names, "%s%s", i > 0 ? ", " : "", quote_identifier(candidate));
-	}
-	ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-			errmsg("key column \"%s\" does not exist", name),
-			errdetail("The reader's columns are %s.", names.data));
+	if (column < 0)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("key column \"%s\" does not exist", name),
+				errdetail("The reader's columns are %s.", bx_column_names(desc)));
+	return column;
 }
 
 static char *

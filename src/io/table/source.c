@@ -145,19 +145,6 @@ bx_source_of_relation(BxScope *scope, Oid relid, const char *filter, const char 
 	return source;
 }
 
-/* By name, so that columns may be added while the step runs. */
-static char *
-column_names(TupleDesc desc)
-{
-	StringInfoData names;
-
-	initStringInfo(&names);
-	for (int i = 0; i < desc->natts; i++)
-		appendStringInfo(&names, "%s%s", i > 0 ? ", " : "",
-						 quote_identifier(NameStr(TupleDescAttr(desc, i)->attname)));
-	return names.data;
-}
-
 static bool
 repeats_a_name(TupleDesc desc)
 {
@@ -188,9 +175,10 @@ bx_source_of_query(BxScope *scope, const char *sql, const char *key)
 	describe(source, source->from, key ? key : "");
 	if (source->key->count > 0)
 	{
+		/* By name, so that columns may be added while the step runs. */
 		if (!repeats_a_name(source->reader.desc))
-			source->from = psprintf("(SELECT %s FROM %s AS q)", column_names(source->reader.desc),
-									source->from);
+			source->from = psprintf("(SELECT %s FROM %s AS q)",
+									bx_column_names(source->reader.desc), source->from);
 		source->reader.can_lock_rows = can_lock_query(query);
 		source->reader.relations = planned_tables(source);
 	}
@@ -277,7 +265,7 @@ bx_source_from(const BxSource *source, BxFrom options)
 
 	initStringInfo(&sql);
 	if (OidIsValid(source->relid))
-		appendStringInfo(&sql, "(SELECT %s%s FROM %s %s%s)", column_names(source->reader.desc),
+		appendStringInfo(&sql, "(SELECT %s%s FROM %s %s%s)", bx_column_names(source->reader.desc),
 						 places ? ", tableoid, ctid" : "", source->from,
 						 options.sampling ? options.sampling : "",
 						 filter_clause(source, options.rechecks));
