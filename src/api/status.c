@@ -13,6 +13,7 @@
 
 #include "shared/launch.h"
 #include "shared/pool.h"
+#include "shared/slot.h"
 #include "shared/shared.h"
 
 PG_FUNCTION_INFO_V1(bx_worker_state);
@@ -28,7 +29,7 @@ bx_worker_state(PG_FUNCTION_ARGS)
 {
 	char *waiting = NULL;
 
-	if (!RecoveryInProgress() && !bx_pool_is_alive(PG_GETARG_INT64(0), &waiting))
+	if (!RecoveryInProgress() && !bx_slot_is_alive(PG_GETARG_INT64(0), &waiting))
 		PG_RETURN_NULL();
 	PG_RETURN_TEXT_P(cstring_to_text(waiting ? waiting : ""));
 }

@@ -17,6 +17,7 @@
 #include "engine/turn.h"
 #include "shared/lock.h"
 #include "shared/pool.h"
+#include "shared/slot.h"
 #include "shared/wake.h"
 #include "util/attempt.h"
 
@@ -82,7 +83,7 @@ wait_for_trial(BxUnit *unit)
 {
 	int interruptions = unit->interruptions + (unit->status == BX_RUNNING);
 
-	if (interruptions < SUSPECT_AFTER || bx_pool_begin_trial())
+	if (interruptions < SUSPECT_AFTER || bx_slot_begin_trial())
 		return false;
 	unit->interruptions = interruptions;
 	unit->uptime = 0;
@@ -140,7 +141,7 @@ static bool
 is_claimable(const BxUnit *unit)
 {
 	if (unit != NULL && unit->status == BX_RUNNING)
-		return !bx_pool_is_alive(unit->epoch, NULL);
+		return !bx_slot_is_alive(unit->epoch, NULL);
 	return unit != NULL && unit->status == BX_QUEUED;
 }
 
@@ -154,11 +155,11 @@ try_claim(const BxCandidate *candidate)
 	if (!is_claimable(unit) || unit->owner != bx_my_slot->role ||
 		unit->due_at > GetCurrentTimestamp())
 		return NULL;
-	unit->epoch = bx_pool_hold(unit->run_id, unit->step_id);
+	unit->epoch = bx_slot_hold(unit->run_id, unit->step_id);
 	if ((unit->step_id != 0 && flow->run->status == BX_QUEUED && wait_for_rival(flow, unit)) ||
 		wait_for_trial(unit))
 	{
-		bx_pool_let_go();
+		bx_slot_let_go();
 		return NULL;
 	}
 	turn = make_turn(flow, unit);
@@ -180,7 +181,7 @@ choose(TimestampTz *next_due)
 	{
 		const BxCandidate *candidate = lfirst(cell);
 
-		if (candidate->running && bx_pool_is_alive(candidate->epoch, NULL))
+		if (candidate->running && bx_slot_is_alive(candidate->epoch, NULL))
 			continue;
 		if (chosen != NULL || candidate->due_at > now)
 		{
@@ -310,7 +311,7 @@ bx_turn_hand_back(BxTurn *turn)
 
 	bx_transaction_begin();
 	flow = bx_extension_present() ? bx_flow_open(turn->run->id) : NULL;
-	bx_pool_let_go();
+	bx_slot_let_go();
 	unit = flow ? bx_unit_find(turn->unit->id) : NULL;
 	if (unit != NULL && unit->epoch == turn->unit->epoch)
 		queued = record_outcome(flow, turn, unit);

@@ -12,7 +12,7 @@
 #include "catalog/staged.h"
 #include "engine/flow.h"
 #include "job/route.h"
-#include "shared/pool.h"
+#include "shared/slot.h"
 
 static void
 make_due(const BxRun *run, BxUnit *unit)
@@ -67,7 +67,7 @@ stop_waiting(const BxFlow *flow, List *units)
 	{
 		BxUnit *unit = lfirst(cell);
 
-		if (unit->status == BX_RUNNING ? flow->run->copied || !bx_pool_is_alive(unit->epoch, NULL)
+		if (unit->status == BX_RUNNING ? flow->run->copied || !bx_slot_is_alive(unit->epoch, NULL)
 									   : unit->status == BX_QUEUED)
 		{
 			/* A worker that died just now may have committed since it was read. */

@@ -101,7 +101,7 @@ standby_lag(void)
 				  BX_ARG(PG_LSNOID, LSNGetDatum(flushed), false));
 	bx_transaction_commit(false);
 
-	LWLockAcquire(&pool->lock, LW_EXCLUSIVE);
+	bx_pool_lock(LW_EXCLUSIVE);
 	if (!bx_rows_isnull(rows, 0, 0) && DatumGetLSN(bx_rows_datum(rows, 0, 0)) < pool->lag_lsn)
 		lag = (now - pool->lag_at) / 1000;
 	else
@@ -109,7 +109,7 @@ standby_lag(void)
 		pool->lag_lsn = flushed;
 		pool->lag_at = now;
 	}
-	LWLockRelease(&pool->lock);
+	bx_pool_unlock();
 	return Max(lag, bx_rows_int(rows, 0, 1));
 }
 

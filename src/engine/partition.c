@@ -21,6 +21,7 @@
 #include "shared/lock.h"
 #include "shared/pace.h"
 #include "shared/pool.h"
+#include "shared/slot.h"
 
 #define MARK_EVERY_MS 1000
 
@@ -248,7 +249,7 @@ commit_chunk(BxTurn *turn, BxChunk *chunk, int count, const BxTally *tally, Time
 				   next.phase == BX_PHASE_WRITTEN || work->pipeline->scope->effects.nonlocal);
 	turn->singly = Max(turn->singly - 1, 0);
 	work->staged = 0;
-	bx_pool_set_waiting(NULL);
+	bx_slot_set_waiting(NULL);
 }
 
 /* Ends the transaction of a chunk that moves no checkpoint. */

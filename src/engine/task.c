@@ -27,7 +27,7 @@
 #include "engine/task.h"
 #include "engine/turn.h"
 #include "query/syntax.h"
-#include "shared/pool.h"
+#include "shared/slot.h"
 
 /* The turn whose statement is running, and how far that has come with a commit of its own. */
 static BxTurn *watched = NULL;
@@ -234,5 +234,5 @@ bx_task_round(BxTurn *turn)
 	next.phase = again ? BX_PHASE_START : BX_PHASE_DONE;
 	next.counts.chunks += again;
 	bx_turn_commit(turn, &next, effects.nonlocal);
-	bx_pool_set_waiting(NULL);
+	bx_slot_set_waiting(NULL);
 }

@@ -8,7 +8,7 @@
 #include "utils/timestamp.h"
 
 #include "engine/turn.h"
-#include "shared/pool.h"
+#include "shared/slot.h"
 
 #define RETRY_FIRST_MS 200
 #define RETRY_LONGEST_MS 30000

@@ -29,6 +29,7 @@
 #include "job/owner.h"
 #include "job/params.h"
 #include "shared/pool.h"
+#include "shared/slot.h"
 #include "shared/shared.h"
 #include "util/attempt.h"
 
@@ -194,7 +195,7 @@ sit_out(BxTurn *turn)
 	if (wait->topic == BX_NO_TOPIC &&
 		wait->until > TimestampTzPlusMilliseconds(now, LONGEST_SLEEP_MS))
 		return false;
-	bx_pool_set_waiting(wait->reason);
+	bx_slot_set_waiting(wait->reason);
 	for (; now < wait->until; now = GetCurrentTimestamp())
 	{
 		TimestampTz until = Min(wait->until, leave_at);
@@ -206,7 +207,7 @@ sit_out(BxTurn *turn)
 		else if (bx_topic_wait(wait->topic, wait->version, until))
 			break;
 	}
-	bx_pool_end_waiting(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), AFTERGLOW_MS));
+	bx_slot_end_waiting(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), AFTERGLOW_MS));
 	*wait = (BxWait){0};
 	return true;
 }
@@ -335,7 +336,7 @@ bx_turn_work(BxTurn *turn, TimestampTz progressed_at)
 			(void) guarded(record_retry, &(Retry){turn, error});
 	}
 	bx_current_turn = NULL;
-	bx_pool_mute();
+	bx_slot_mute();
 	reset_session();
 	MemoryContextSwitchTo(caller);
 }

@@ -8,7 +8,7 @@
 #include "format/convert.h"
 #include "io/reader.h"
 #include "io/scope.h"
-#include "shared/pool.h"
+#include "shared/slot.h"
 #include "util/json.h"
 
 BxQueryEnv
@@ -43,7 +43,7 @@ void
 bx_scope_waiting(const BxScope *scope, const char *reason)
 {
 	if (scope->mode == BX_MODE_RUN)
-		bx_pool_set_waiting(reason);
+		bx_slot_set_waiting(reason);
 }
 
 static bool

@@ -60,11 +60,11 @@ bx_launch_launcher(void)
 	if (pool->launcher_pid != 0 || IsBinaryUpgrade || RecoveryInProgress())
 		return;
 	now = GetCurrentTimestamp();
-	LWLockAcquire(&pool->lock, LW_EXCLUSIVE);
+	bx_pool_lock(LW_EXCLUSIVE);
 	ask = TimestampDifferenceExceeds(pool->launcher_asked_at, now, ASK_AGAIN_MS);
 	if (ask)
 		pool->launcher_asked_at = now;
-	LWLockRelease(&pool->lock);
+	bx_pool_unlock();
 
 	if (ask)
 	{

@@ -6,22 +6,14 @@
  */
 #include "postgres.h"
 
-#include <signal.h>
-
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/ipc.h"
-#include "storage/proc.h"
-#include "storage/procarray.h"
 #include "utils/timestamp.h"
 
 #include "shared/pool.h"
 #include "shared/shared.h"
 
-#define WAIT_CLASS_MASK 0xFF000000U
-
-#define CLAIM_MASK ((INT64CONST(1) << 20) - 1)
 #define MAX_BACKOFF_DOUBLINGS 9
 
 BxSlot *bx_my_slot = NULL;
@@ -43,14 +35,14 @@ bx_pool(void)
 	return pool;
 }
 
-static void
-lock_pool(LWLockMode mode)
+void
+bx_pool_lock(LWLockMode mode)
 {
 	LWLockAcquire(&bx_pool()->lock, mode);
 }
 
-static void
-unlock_pool(void)
+void
+bx_pool_unlock(void)
 {
 	LWLockRelease(&pool->lock);
 }
@@ -135,9 +127,9 @@ scout_all(TimestampTz due)
 void
 bx_pool_scout_all(TimestampTz due)
 {
-	lock_pool(LW_EXCLUSIVE);
+	bx_pool_lock(LW_EXCLUSIVE);
 	scout_all(due);
-	unlock_pool();
+	bx_pool_unlock();
 }
 
 /*
@@ -183,9 +175,9 @@ add_demand(Oid database, Oid role, TimestampTz due)
 void
 bx_pool_demand(Oid database, Oid role, TimestampTz due)
 {
-	lock_pool(LW_EXCLUSIVE);
+	bx_pool_lock(LW_EXCLUSIVE);
 	(void) add_demand(database, role, due);
-	unlock_pool();
+	bx_pool_unlock();
 }
 
 static void
@@ -200,9 +192,9 @@ drop_demand(Oid database, Oid role)
 void
 bx_pool_drop_demand(Oid database, Oid role)
 {
-	lock_pool(LW_EXCLUSIVE);
+	bx_pool_lock(LW_EXCLUSIVE);
 	drop_demand(database, role);
-	unlock_pool();
+	bx_pool_unlock();
 }
 
 /*
@@ -234,66 +226,13 @@ bx_pool_free(BxSlot *slot)
 	bx_pool_wake_launcher();
 }
 
-void
-bx_pool_recall(Oid database, int64 run_id, int64 step_id, bool cancel)
-{
-	lock_pool(LW_EXCLUSIVE);
-	for (BxSlot *slot = pool->slots; slot < pool->slots + BX_MAX_SLOTS; slot++)
-	{
-		/* A slot with no step runs on_failure, which is never recalled. */
-		if (slot->state != BX_SLOT_BUSY || slot->database != database || slot->step_id == 0 ||
-			(slot->run_id != run_id && slot->step_id != step_id))
-			continue;
-		slot->recalled = true;
-		SetLatch(slot->latch);
-
-		/* Under the lock, so that the signal cannot reach the worker's next unit. */
-		if (cancel && slot->cancellable)
-			(void) kill(slot->pid, SIGINT);
-	}
-	unlock_pool();
-}
-
-static bool
-waits_for_lock(int pid)
-{
-	const PGPROC *process = BackendPidGetProc(pid);
-
-	return process != NULL && (process->wait_event_info & WAIT_CLASS_MASK) == PG_WAIT_LOCK;
-}
-
-bool
-bx_pool_is_alive(int64 epoch, char **waiting)
-{
-	char reason[BX_WAITING_BYTES] = "";
-	bool alive = false;
-	int pid = 0;
-
-	lock_pool(LW_SHARED);
-	for (BxSlot *slot = pool->slots; slot < pool->slots + BX_MAX_SLOTS; slot++)
-	{
-		if (slot->state == BX_SLOT_FREE || (slot->token & ~CLAIM_MASK) != (epoch & ~CLAIM_MASK))
-			continue;
-		alive = true;
-		pid = slot->pid;
-		if (slot->epoch == epoch && GetCurrentTimestamp() < slot->waiting_until)
-			memcpy(reason, slot->waiting, sizeof(reason));
-	}
-	unlock_pool();
-	if (waiting != NULL && waits_for_lock(pid))
-		*waiting = pstrdup(BX_WAITING_FOR_LOCK);
-	else if (waiting != NULL)
-		*waiting = reason[0] ? pstrdup(reason) : NULL;
-	return alive;
-}
-
 /* Runs after the process has let go of its locks, so its unit can be claimed at once. */
 static void
 detach(int code, Datum arg)
 {
-	lock_pool(LW_EXCLUSIVE);
+	bx_pool_lock(LW_EXCLUSIVE);
 	bx_pool_free(bx_my_slot);
-	unlock_pool();
+	bx_pool_unlock();
 }
 
 /* Returns false if a new launcher has given the slot up meanwhile. */
@@ -302,14 +241,14 @@ bx_pool_attach(int number, int64 token)
 {
 	BxSlot *slot = &bx_pool()->slots[number];
 
-	lock_pool(LW_EXCLUSIVE);
+	bx_pool_lock(LW_EXCLUSIVE);
 	if (slot->state == BX_SLOT_STARTING && slot->token == token)
 	{
 		slot->pid = MyProcPid;
 		slot->latch = MyLatch;
 		bx_my_slot = slot;
 	}
-	unlock_pool();
+	bx_pool_unlock();
 	if (bx_my_slot != NULL)
 		on_shmem_exit(detach, 0);
 	return bx_my_slot != NULL;
@@ -318,18 +257,18 @@ bx_pool_attach(int number, int64 token)
 void
 bx_pool_set_state(BxSlotState state)
 {
-	lock_pool(LW_EXCLUSIVE);
+	bx_pool_lock(LW_EXCLUSIVE);
 	bx_my_slot->state = state;
-	unlock_pool();
+	bx_pool_unlock();
 }
 
 void
 bx_pool_take_demand(void)
 {
-	lock_pool(LW_EXCLUSIVE);
+	bx_pool_lock(LW_EXCLUSIVE);
 	drop_demand(bx_my_slot->database, bx_my_slot->role);
 	bx_my_slot->state = BX_SLOT_BUSY;
-	unlock_pool();
+	bx_pool_unlock();
 }
 
 /* Becomes idle, or with "leave" commits to leaving.  Returns false if work is due instead. */
@@ -339,84 +278,12 @@ bx_pool_rest(bool leave)
 	BxDemand *demand;
 	bool due;
 
-	lock_pool(LW_EXCLUSIVE);
+	bx_pool_lock(LW_EXCLUSIVE);
 	demand = find_demand(bx_my_slot->database, bx_my_slot->role);
 	due = demand != NULL && demand->due <= GetCurrentTimestamp();
 	bx_my_slot->state = due ? BX_SLOT_LOOKING : leave ? BX_SLOT_LEAVING : BX_SLOT_IDLE;
-	unlock_pool();
+	bx_pool_unlock();
 	return !due;
-}
-
-/* Says which unit this worker is claiming, and returns the epoch to claim it with. */
-int64
-bx_pool_hold(int64 run_id, int64 step_id)
-{
-	static int64 claims = 0;
-
-	lock_pool(LW_EXCLUSIVE);
-	bx_my_slot->epoch = (bx_my_slot->token & ~CLAIM_MASK) | (++claims & CLAIM_MASK);
-	bx_my_slot->run_id = run_id;
-	bx_my_slot->step_id = step_id;
-	bx_my_slot->recalled = false;
-	bx_my_slot->cancellable = true;
-	bx_my_slot->waiting[0] = '\0';
-	unlock_pool();
-	return bx_my_slot->epoch;
-}
-
-/* Returns false if another worker's unit is on trial.  This one's ends as it is let go. */
-bool
-bx_pool_begin_trial(void)
-{
-	bool taken = false;
-
-	lock_pool(LW_EXCLUSIVE);
-	for (BxSlot *slot = pool->slots; slot < pool->slots + BX_MAX_SLOTS; slot++)
-		taken |= slot->state != BX_SLOT_FREE && slot->on_trial;
-	bx_my_slot->on_trial = !taken;
-	unlock_pool();
-	return !taken;
-}
-
-/* After this a recall cancels nothing, and a cancel that is under way is forgotten. */
-void
-bx_pool_mute(void)
-{
-	lock_pool(LW_EXCLUSIVE);
-	bx_my_slot->cancellable = false;
-	unlock_pool();
-	QueryCancelPending = false;
-}
-
-void
-bx_pool_let_go(void)
-{
-	lock_pool(LW_EXCLUSIVE);
-	bx_my_slot->run_id = bx_my_slot->step_id = 0;
-	bx_my_slot->on_trial = false;
-	unlock_pool();
-}
-
-void
-bx_pool_set_waiting(const char *reason)
-{
-	if (reason == NULL)
-		reason = "";
-	if (bx_my_slot == NULL || (reason[0] == '\0' && bx_my_slot->waiting[0] == '\0'))
-		return;
-	lock_pool(LW_EXCLUSIVE);
-	bx_my_slot->waiting_until = DT_NOEND;
-	strlcpy(bx_my_slot->waiting, reason,
-			pg_mbcliplen(reason, (int) strlen(reason), BX_WAITING_BYTES - 1) + 1);
-	unlock_pool();
-}
-
-void
-bx_pool_end_waiting(TimestampTz at)
-{
-	lock_pool(LW_EXCLUSIVE);
-	bx_my_slot->waiting_until = at;
-	unlock_pool();
 }
 
 BxContention
@@ -428,7 +295,7 @@ bx_pool_contention(void)
 	if (!pool->full)
 		return BX_UNCONTENDED;
 	oldest = GetCurrentTimestamp();
-	lock_pool(LW_SHARED);
+	bx_pool_lock(LW_SHARED);
 	for (BxDemand *demand = pool->demands; demand < pool->demands + BX_MAX_DEMANDS; demand++)
 	{
 		bool mine = demand->database == bx_my_slot->database && demand->role == bx_my_slot->role;
@@ -438,6 +305,6 @@ bx_pool_contention(void)
 		oldest = demand->due;
 		contention = mine ? BX_WANTED_HERE : BX_WANTED_ELSEWHERE;
 	}
-	unlock_pool();
+	bx_pool_unlock();
 	return contention;
 }

@@ -18,7 +18,6 @@
 #define BX_MAX_SLOTS 64
 #define BX_MAX_DEMANDS 256
 #define BX_WAITING_BYTES 128
-#define BX_WAITING_FOR_LOCK "a lock that another transaction holds"
 
 /* A worker that gets nothing done for this long leaves: DROP DATABASE waits only 5 seconds. */
 #define BX_LINGER_MS 2000
@@ -44,7 +43,7 @@ typedef struct BxSlot
 	int failures;
 	bool proven; /* it has got something done */
 
-	/* The unit being worked, if any. */
+	/* The unit being worked, if any; see slot.h. */
 	int64 epoch;
 	int64 run_id;
 	int64 step_id;
@@ -79,6 +78,8 @@ typedef struct BxPool
 } BxPool;
 
 extern BxPool *bx_pool(void);
+extern void bx_pool_lock(LWLockMode mode);
+extern void bx_pool_unlock(void);
 
 /* For any process. */
 extern void bx_pool_demand(Oid database, Oid role, TimestampTz due);
@@ -86,10 +87,6 @@ extern void bx_pool_drop_demand(Oid database, Oid role);
 extern void bx_pool_scout_all(TimestampTz due);
 extern void bx_pool_wake_launcher(void);
 extern void bx_pool_sleep(TimestampTz until);
-extern void bx_pool_recall(Oid database, int64 run_id, int64 step_id, bool cancel);
-
-/* Whether the worker that claimed with this epoch lives and, if it says so, why it waits. */
-extern bool bx_pool_is_alive(int64 epoch, char **waiting);
 
 /* For the launcher, which holds the lock. */
 extern bool bx_pool_rouse(const BxDemand *demand);
@@ -101,12 +98,6 @@ extern bool bx_pool_attach(int number, int64 token);
 extern void bx_pool_set_state(BxSlotState state);
 extern void bx_pool_take_demand(void);
 extern bool bx_pool_rest(bool leave);
-extern int64 bx_pool_hold(int64 run_id, int64 step_id);
-extern bool bx_pool_begin_trial(void);
-extern void bx_pool_mute(void);
-extern void bx_pool_let_go(void);
-extern void bx_pool_set_waiting(const char *reason);
-extern void bx_pool_end_waiting(TimestampTz at);
 
 typedef enum BxContention
 {

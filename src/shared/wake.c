@@ -20,6 +20,7 @@
 
 #include "shared/launch.h"
 #include "shared/pool.h"
+#include "shared/slot.h"
 #include "shared/shared.h"
 #include "shared/wake.h"
 
@@ -69,10 +70,10 @@ deliver(const Wake *wake)
 			bx_pool_demand(wake->database, (Oid) wake->id, wake->detail);
 			break;
 		case WAKE_RUN:
-			bx_pool_recall(wake->database, wake->id, -1, wake->detail);
+			bx_slot_recall(wake->database, wake->id, -1, wake->detail);
 			break;
 		case WAKE_STEP:
-			bx_pool_recall(wake->database, -1, wake->id, wake->detail);
+			bx_slot_recall(wake->database, -1, wake->id, wake->detail);
 			break;
 		case WAKE_LISTENERS:
 			break;

@@ -82,12 +82,12 @@ begin_round(TimestampTz now)
 	if (unscouted != NIL)
 		return DT_NOEND;
 
-	LWLockAcquire(&pool->lock, LW_EXCLUSIVE);
+	bx_pool_lock(LW_EXCLUSIVE);
 	if (pool->scout_all_at != 0)
 		due = Min(due, pool->scout_all_at);
 	if (due <= now)
 		pool->scout_all_at = 0;
-	LWLockRelease(&pool->lock);
+	bx_pool_unlock();
 	if (due > now)
 		return due;
 
@@ -102,10 +102,10 @@ scouts_asked_for(TimestampTz now)
 	BxPool *pool = bx_pool();
 	int asked = 0;
 
-	LWLockAcquire(&pool->lock, LW_SHARED);
+	bx_pool_lock(LW_SHARED);
 	for (BxDemand *demand = pool->demands; demand < pool->demands + BX_MAX_DEMANDS; demand++)
 		asked += OidIsValid(demand->database) && !OidIsValid(demand->role) && demand->due <= now;
-	LWLockRelease(&pool->lock);
+	bx_pool_unlock();
 	return asked;
 }
 

@@ -45,11 +45,11 @@ wake_within(int ms)
 static void
 resign(int code, Datum arg)
 {
-	LWLockAcquire(&pool->lock, LW_EXCLUSIVE);
+	bx_pool_lock(LW_EXCLUSIVE);
 	pool->launcher_pid = 0;
 	pool->launcher_latch = NULL;
 	pool->full = false;
-	LWLockRelease(&pool->lock);
+	bx_pool_unlock();
 }
 
 static bool
@@ -57,14 +57,14 @@ take_office(void)
 {
 	bool vacant;
 
-	LWLockAcquire(&pool->lock, LW_EXCLUSIVE);
+	bx_pool_lock(LW_EXCLUSIVE);
 	vacant = pool->launcher_pid == 0;
 	if (vacant)
 	{
 		pool->launcher_pid = MyProcPid;
 		pool->launcher_latch = MyLatch;
 	}
-	LWLockRelease(&pool->lock);
+	bx_pool_unlock();
 	if (vacant)
 		on_shmem_exit(resign, 0);
 	return vacant;
@@ -82,10 +82,10 @@ reap(void)
 		if (slot->state != BX_SLOT_STARTING ||
 			(handles[i] != NULL && GetBackgroundWorkerPid(handles[i], &pid) != BGWH_STOPPED))
 			continue;
-		LWLockAcquire(&pool->lock, LW_EXCLUSIVE);
+		bx_pool_lock(LW_EXCLUSIVE);
 		if (slot->state == BX_SLOT_STARTING && slot->pid == 0)
 			bx_pool_free(slot);
-		LWLockRelease(&pool->lock);
+		bx_pool_unlock();
 	}
 }
 
@@ -177,12 +177,12 @@ serve(void)
 		BxSlot *slot;
 		bool reachable;
 
-		LWLockAcquire(&pool->lock, LW_EXCLUSIVE);
+		bx_pool_lock(LW_EXCLUSIVE);
 		oldest = oldest_unserved();
 		if (oldest != NULL)
 			demand = *oldest;
 		slot = oldest ? reserve_slot(oldest) : NULL;
-		LWLockRelease(&pool->lock);
+		bx_pool_unlock();
 		if (slot == NULL)
 			return oldest == NULL;
 
@@ -193,9 +193,9 @@ serve(void)
 			refused_ms = 0;
 			continue;
 		}
-		LWLockAcquire(&pool->lock, LW_EXCLUSIVE);
+		bx_pool_lock(LW_EXCLUSIVE);
 		slot->state = BX_SLOT_FREE;
-		LWLockRelease(&pool->lock);
+		bx_pool_unlock();
 		if (reachable)
 		{
 			note_refusal();
@@ -209,14 +209,14 @@ serve(void)
 static void
 set_full(bool full)
 {
-	LWLockAcquire(&pool->lock, LW_EXCLUSIVE);
+	bx_pool_lock(LW_EXCLUSIVE);
 	pool->full = full;
 	for (BxSlot *slot = pool->slots; full && slot < pool->slots + BX_MAX_SLOTS; slot++)
 	{
 		if (slot->state == BX_SLOT_IDLE || slot->state == BX_SLOT_BUSY)
 			SetLatch(slot->latch);
 	}
-	LWLockRelease(&pool->lock);
+	bx_pool_unlock();
 }
 
 void
