@@ -72,4 +72,14 @@ SELECT batch_define('tasks_time', ARRAY[
 	batch_task('slow', 'SELECT pg_sleep(180)', timeout => '50 ms')]);
 CALL play('tasks_time');
 
+-- a read-only task cannot write, but can record things and commit by itself
+CREATE PROCEDURE look() LANGUAGE plpgsql AS 'BEGIN SET TRANSACTION READ ONLY; COMMIT; END';
+SELECT batch_define('tasks_read_only', ARRAY[
+	batch_task('decide', $$SET TRANSACTION ISOLATION LEVEL SERIALIZABLE, READ ONLY;
+		SELECT batch_set('seen', current_setting('transaction_isolation')), batch_log('hi'), batch_exit('fine')$$),
+	batch_task('call', 'CALL look()'),
+	batch_task('use', $$SELECT act(batch_get('seen'))$$),
+	batch_task('write', $$SET TRANSACTION READ ONLY; SELECT batch_log('hi'); SELECT act('no')$$)]);
+CALL play('tasks_read_only');
+
 SELECT count(batch_drop(job)) FROM batch_jobs WHERE job LIKE 'tasks\_%';

@@ -91,6 +91,7 @@ at_commit(XactEvent event, void *arg)
 		BxUnit next = *watched->unit;
 
 		next.phase = BX_PHASE_BEGAN;
+		XactReadOnly = false;
 		bx_unit_checkpoint(&next);
 		ForceSyncCommit();
 		marked = true;
@@ -231,6 +232,8 @@ bx_task_round(BxTurn *turn)
 	}
 	PG_END_TRY();
 
+	/* SET TRANSACTION READ ONLY binds the task's statements, not the record that they ran. */
+	XactReadOnly = false;
 	next.phase = again ? BX_PHASE_START : BX_PHASE_DONE;
 	next.counts.chunks += again;
 	bx_turn_commit(turn, &next, effects.nonlocal);
