@@ -139,4 +139,24 @@ CALL await($$waiting LIKE 'run % to end' FROM batch_steps WHERE job = 'restart_p
 SELECT batch_stop(:rival);
 CALL outcome('restart_parent');
 
+-- a restart that comes before on_failure has ended leaves it the error, and waits for it
+SELECT batch_define('restart_early', task('a'), on_failure => $$
+	SELECT batch_restart(batch_run_id()), break();
+	SELECT act(concat_ws(' ', status, sqlstate, error)) FROM batch_runs WHERE run_id = batch_run_id()$$);
+SELECT break('a');
+SELECT batch_start('restart_early') > 0;
+CALL await($$last_status = 'completed' FROM batch_jobs WHERE job = 'restart_early'$$);
+CALL outcome('restart_early');
+
+SELECT batch_define('restart_slow', task('a'), on_failure => $$
+	SELECT pg_advisory_xact_lock(4711);
+	SELECT act(error) FROM batch_runs WHERE run_id = batch_run_id()$$);
+SELECT break('a'), pg_advisory_lock(4711);
+SELECT batch_start('restart_slow') > 0;
+CALL await($$last_status = 'failed' FROM batch_jobs WHERE job = 'restart_slow'$$);
+SELECT break(), batch_restart('restart_slow') > 0;
+CALL await($$waiting = 'on_failure to end' FROM batch_runs WHERE job = 'restart_slow'$$);
+SELECT pg_advisory_unlock(4711);
+CALL outcome('restart_slow');
+
 SELECT count(batch_drop(job)) FROM batch_jobs WHERE job LIKE 'restart\_%';

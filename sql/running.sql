@@ -121,5 +121,22 @@ SELECT batch_define('running_s', ARRAY[
 RESET timezone;
 CALL play('running_s');
 
+-- how far a run is, is unknown while that of any step in it is
+SELECT batch_queue_create('running_queue'), batch_enqueue('running_queue', '1') > 0;
+SELECT batch_define('running_endless', batch_sequence('all', ARRAY[task('a'),
+	batch_chunk('c', batch_from_queue('running_queue', follow => true), batch_to_sql('SELECT FROM items'))]));
+SELECT batch_define('running_outer', batch_subjob('child', 'running_endless'));
+CREATE VIEW bars AS
+	SELECT job, NULL AS step, status, progress, percent FROM batch_runs WHERE job ~ 'running_(endless|outer)'
+	UNION ALL
+	SELECT job, step, status, progress, percent FROM batch_steps WHERE job ~ 'running_(endless|outer)';
+SELECT batch_start('running_outer') > 0;
+CALL await($$read = 1 FROM batch_runs WHERE job = 'running_endless'$$);
+SELECT job, step, progress, percent FROM bars ORDER BY 1, 2;
+SELECT batch_stop('running_outer');
+CALL outcome('running_outer');
+SELECT batch_abandon('running_outer'), batch_queue_drop('running_queue');
+TABLE bars ORDER BY 1, 2;
+
 SELECT count(batch_drop(job)) FROM batch_jobs WHERE job LIKE 'running\_%';
 SELECT count(*) FROM batch_runs WHERE job LIKE 'running\_%';

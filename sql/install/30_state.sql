@@ -16,18 +16,24 @@ CREATE FUNCTION batchx.holdup() RETURNS text
 CREATE FUNCTION batchx.pool_full() RETURNS boolean
 	LANGUAGE c STABLE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'bx_pool_full';
 
+-- Of what has not completed.
+CREATE FUNCTION batchx.percent(done float8) RETURNS numeric
+	LANGUAGE sql IMMUTABLE PARALLEL SAFE
+	RETURN CASE WHEN done <> 'NaN' THEN round(least(100 * done, 99.9)::numeric, 1) END;
+
 CREATE FUNCTION batchx.bar(percent numeric) RETURNS text
 	LANGUAGE sql IMMUTABLE PARALLEL SAFE
 	RETURN '[' || rpad(repeat('#', coalesce(floor(percent / 5)::int, 0)), 20, '.') || '] ' ||
 		   lpad(coalesce(floor(percent)::int::text, '?'), 3) || '%';
 
 -- A partition that has not said how far it is counts as unknown only once it has read something.
+-- Unknown is NaN, which carries through any sum.
 CREATE VIEW batchx.unit_sums AS
 SELECT step_id, sum(read)::bigint AS read, sum(written)::bigint AS written,
 	   sum(filtered)::bigint AS filtered, sum(skipped)::bigint AS skipped,
 	   sum(chunks)::bigint AS chunks, sum(retries)::bigint AS retries,
-	   CASE WHEN NOT bool_or(done IS NULL AND read > 0)
-			THEN coalesce(sum(weight * done) / nullif(sum(weight), 0), 0) END AS done
+	   CASE WHEN bool_or(done IS NULL AND read > 0) THEN 'NaN'
+			ELSE coalesce(sum(weight * done) / nullif(sum(weight), 0), 0) END AS done
 FROM batchx.unit
 GROUP BY step_id;
 
@@ -86,31 +92,18 @@ WHERE r.status IN ('queued', 'running', 'stopping');
 
 -- These are stored when a run ends, so that only active runs pay for them.
 CREATE VIEW batchx.run_figures AS
-SELECT r.id,
-	   (SELECT CASE WHEN r.finished_at IS NULL
-					THEN string_agg(name, ', ' ORDER BY seq) FILTER (WHERE finished_at IS NULL)
-					WHEN r.status <> 'completed' AND bool_or(status <> 'completed' AND NOT replay)
-					THEN (array_agg(name ORDER BY status = 'failed' DESC, seq)
-						  FILTER (WHERE status <> 'completed' AND NOT replay))[1]
-					ELSE (array_agg(name ORDER BY seq DESC))[1] END
-		FROM batchx.step
-		WHERE run_id = r.id AND kind NOT IN ('sequence', 'parallel')) AS step,
-	   ((SELECT coalesce(sum(read), 0) FROM batchx.step WHERE run_id = r.id) +
-		(SELECT coalesce(sum(read), 0) FROM batchx.unit WHERE run_id = r.id))::bigint AS read,
-	   ((SELECT coalesce(sum(written), 0) FROM batchx.step WHERE run_id = r.id) +
-		(SELECT coalesce(sum(written), 0) FROM batchx.unit WHERE run_id = r.id))::bigint AS written,
-	   ((SELECT coalesce(sum(skipped), 0) FROM batchx.step WHERE run_id = r.id) +
-		(SELECT coalesce(sum(skipped), 0) FROM batchx.unit WHERE run_id = r.id))::bigint AS skipped,
-	   CASE WHEN r.status = 'completed' THEN 100.0 ELSE
-		   (SELECT round(least(100 * coalesce(sum(
-					   CASE WHEN s.status = 'completed' THEN 1
-							WHEN s.kind = 'subjob'
-							THEN (SELECT sum(done) FROM batchx.steps_in(s.id, s.token))
-							ELSE (SELECT done FROM batchx.unit_sums WHERE step_id = s.id) END),
-					   0) / r.steps, 99.9)::numeric, 1)
-			FROM batchx.step s
-			WHERE s.run_id = r.id AND s.kind NOT IN ('sequence', 'parallel')) END AS percent
-FROM batchx.run r;
+SELECT r.id, f.read, f.written, f.skipped, batchx.percent(f.done / r.steps) AS percent
+FROM batchx.run r,
+	 LATERAL (SELECT coalesce(sum(s.read + coalesce(u.read, 0)), 0)::bigint AS read,
+					 coalesce(sum(s.written + coalesce(u.written, 0)), 0)::bigint AS written,
+					 coalesce(sum(s.skipped + coalesce(u.skipped, 0)), 0)::bigint AS skipped,
+					 coalesce(sum(CASE WHEN s.status = 'completed' THEN 1
+									   WHEN s.kind = 'subjob'
+									   THEN (SELECT sum(done) FROM batchx.steps_in(s.id, s.token))
+									   ELSE u.done END), 0) AS done
+			  FROM batchx.step s
+			  LEFT JOIN LATERAL (SELECT * FROM batchx.unit_sums WHERE step_id = s.id OFFSET 0) u ON true
+			  WHERE s.run_id = r.id AND s.kind NOT IN ('sequence', 'parallel')) f;
 
 CREATE VIEW batchx.run_states AS
 SELECT id, job, params, attempt, parent_run_id, queued_at, started_at, finished_at, sqlstate, error,
@@ -118,7 +111,10 @@ SELECT id, job, params, attempt, parent_run_id, queued_at, started_at, finished_
 	   finished_at IS NOT NULL AS shown
 FROM batchx.run
 UNION ALL
-SELECT a.*, f.step, f.read, f.written, f.skipped, f.percent, true
+SELECT a.*,
+	   (SELECT string_agg(name, ', ' ORDER BY seq) FROM batchx.step
+		WHERE run_id = a.id AND finished_at IS NULL AND kind NOT IN ('sequence', 'parallel')),
+	   f.read, f.written, f.skipped, f.percent, true
 FROM batchx.active_runs a, LATERAL (SELECT * FROM batchx.run_figures WHERE id = a.id OFFSET 0) f;
 
 CREATE VIEW batchx.step_states AS
@@ -167,7 +163,7 @@ SELECT s.run_id, r.job, s.name AS step, s.status, s.exit_status,
 	   s.retries + coalesce(u.retries, 0) AS retries,
 	   CASE WHEN s.kind = 'chunk' AND c.seconds > 0
 			THEN round(((c.read - s.resumed_read) / c.seconds)::numeric, 1) END AS items_per_second,
-	   CASE WHEN s.status = 'running' AND s.kind = 'chunk' AND c.done - s.resumed_done > 1e-9
+	   CASE WHEN s.status = 'running' AND s.kind = 'chunk' AND c.done - s.resumed_done BETWEEN 1e-9 AND 1
 			THEN make_interval(secs => ceil(least(
 					 c.seconds * (1 - c.done) / (c.done - s.resumed_done), 1e9))) END AS eta,
 	   s.workers, s.started_at, s.finished_at, s.waiting, s.sqlstate, s.error, s.kind,
@@ -180,11 +176,8 @@ LEFT JOIN LATERAL (SELECT * FROM batchx.unit_sums
 LATERAL (SELECT s.read + coalesce(u.read, 0) AS read,
 				CASE WHEN s.kind NOT IN ('chunk', 'task') AND s.status <> 'completed'
 					 THEN (SELECT sum(done) FROM batchx.steps_in(s.id, s.token))
-					 WHEN u.step_id IS NULL THEN coalesce(s.done, 0)
-					 ELSE u.done END AS done,
+					 ELSE coalesce(u.done, s.done, 0) END AS done,
 				extract(epoch FROM coalesce(s.finished_at, statement_timestamp()) -
 								   s.resumed_at)::float8 AS seconds) c,
-LATERAL (SELECT CASE WHEN s.status = 'completed' THEN 100.0
-					 WHEN c.done IS NOT NULL THEN round(least(100 * c.done, 99.9)::numeric, 1)
-					 END AS percent) p
+LATERAL (SELECT CASE WHEN s.status = 'completed' THEN 100.0 ELSE batchx.percent(c.done) END AS percent) p
 WHERE s.shown;

@@ -32,7 +32,7 @@ COMMENT ON COLUMN batch_runs.duration IS 'The time from started_at to its end, o
 COMMENT ON COLUMN batch_runs.waiting IS 'What it waits for, while nothing moves.';
 COMMENT ON COLUMN batch_runs.error IS 'Why it failed.';
 COMMENT ON COLUMN batch_runs.sqlstate IS 'That error''s code.';
-COMMENT ON COLUMN batch_runs.percent IS 'How far it is, with each step counted alike.';
+COMMENT ON COLUMN batch_runs.percent IS 'How far it is, with each step counted alike; NULL if a reader cannot tell.';
 COMMENT ON COLUMN batch_runs.parent_run_id IS 'The run of which it is a child run.';
 COMMENT ON COLUMN batch_runs.previous_run_id IS
 	'The same job''s run before this one.';

@@ -7,12 +7,28 @@
 #include "catalog/journal.h"
 #include "catalog/run.h"
 #include "catalog/sql.h"
+#include "catalog/unit.h"
 #include "shared/wake.h"
 
 #define SELECT_RUNS                                                                                \
 	"SELECT id, job, definition_id, owner::oid, params, status, attempt,"                          \
-	" home <> (SELECT home FROM batchx.here), root_id, parent_step_id, entry_step_id, tuning,"     \
+	" home, root_id, parent_step_id, entry_step_id, tuning,"                                       \
 	" entry_step, queued_at, start_at, steps, sqlstate, error FROM batchx.run"
+
+#define SAVE_RUN                                                                                   \
+	"UPDATE batchx.run SET definition_id = $2, owner = $3, params = $4, status = $5,"              \
+	" attempt = $6, home = coalesce($7, home), entry_step_id = nullif($8, 0), tuning = $9,"        \
+	" start_at = $10, steps = $11, sqlstate = $12, error = $13, entry_step = $15,"                 \
+	" started_at = coalesce(started_at, CASE WHEN $5 = 'running' THEN clock_timestamp() END),"     \
+	" finished_at = CASE WHEN NOT $14 THEN coalesce(finished_at, clock_timestamp()) END"
+
+#define SAVE_ARGS(r)                                                                               \
+	BX_INT((r)->id), BX_INT((r)->definition_id), BX_OID((r)->owner), BX_JSON((r)->params),         \
+		BX_TEXT(bx_status_names[(r)->status]), BX_INT((r)->attempt),                               \
+		BX_TEXT((r)->copied ? NULL : bx_extension_home()), BX_INT((r)->entry_step_id),             \
+		BX_JSON((r)->tuning), BX_TIME((r)->start_at), BX_INT((r)->steps),                          \
+		BX_TEXT((r)->failure.sqlstate), BX_TEXT((r)->failure.text),                                \
+		BX_BOOL(bx_is_active((r)->status)), BX_TEXT((r)->entry_step)
 
 #define UNFINISHED " WHERE job = $1 COLLATE \"C\" AND status NOT IN ('completed', 'abandoned')"
 #define SAME_PARAMS " AND jsonb_hash(params) = jsonb_hash($2) AND params = $2"
@@ -30,7 +46,7 @@ read_run(const BxRows *rows, int row)
 	run->params = bx_rows_json(rows, row, column++);
 	run->status = bx_word_index(bx_status_names, bx_rows_text(rows, row, column++));
 	run->attempt = bx_rows_int32(rows, row, column++);
-	run->copied = bx_rows_bool(rows, row, column++);
+	run->copied = strcmp(bx_rows_text(rows, row, column++), bx_extension_home()) != 0;
 	run->root_id = bx_rows_int(rows, row, column++);
 	run->parent_step_id = bx_rows_int(rows, row, column++);
 	run->entry_step_id = bx_rows_int(rows, row, column++);
@@ -92,13 +108,13 @@ bx_run_insert(BxRun *run)
 	BxRows *rows =
 		bx_sql("INSERT INTO batchx.run (id, job, definition_id, owner, params, status, home,"
 			   "  root_id, parent_step_id, parent_run_id, start_at, steps)"
-			   " SELECT id, $1, $2, $3, $4, 'queued', (SELECT home FROM batchx.here),"
+			   " SELECT id, $1, $2, $3, $4, 'queued', $9,"
 			   "  coalesce(nullif($5, 0), id), nullif($6, 0),"
 			   "  (SELECT run_id FROM batchx.step WHERE id = $6), $7, $8"
 			   " FROM nextval('batchx.run_id_seq') id RETURNING id, root_id",
 			   BX_TEXT(run->job), BX_INT(run->definition_id), BX_OID(run->owner),
 			   BX_JSON(run->params), BX_INT(run->root_id), BX_INT(run->parent_step_id),
-			   BX_TIME(run->start_at), BX_INT(run->steps));
+			   BX_TIME(run->start_at), BX_INT(run->steps), BX_TEXT(bx_extension_home()));
 
 	run->id = bx_rows_int(rows, 0, 0);
 	run->root_id = bx_rows_int(rows, 0, 1);
@@ -110,33 +126,41 @@ bx_run_insert(BxRun *run)
 void
 bx_run_save(const BxRun *run)
 {
-	bx_sql(
-		"UPDATE batchx.run SET definition_id = $2, owner = $3, params = $4, status = $5,"
-		" attempt = $6, home = CASE WHEN $7 THEN home ELSE (SELECT home FROM batchx.here) END,"
-		" entry_step_id = nullif($8, 0), tuning = $9, start_at = $10, steps = $11,"
-		" sqlstate = $12, error = $13, entry_step = $15,"
-		" started_at = coalesce(started_at, CASE WHEN $5 = 'running' THEN clock_timestamp() END),"
-		" finished_at = CASE WHEN NOT $14 THEN coalesce(finished_at, clock_timestamp()) END"
-		" WHERE id = $1",
-		BX_INT(run->id), BX_INT(run->definition_id), BX_OID(run->owner), BX_JSON(run->params),
-		BX_TEXT(bx_status_names[run->status]), BX_INT(run->attempt), BX_BOOL(run->copied),
-		BX_INT(run->entry_step_id), BX_JSON(run->tuning), BX_TIME(run->start_at),
-		BX_INT(run->steps), BX_TEXT(run->failure.sqlstate), BX_TEXT(run->failure.text),
-		BX_BOOL(bx_is_active(run->status)), BX_TEXT(run->entry_step));
+	bx_sql(SAVE_RUN " WHERE id = $1", SAVE_ARGS(run));
+}
+
+/* Its step is then the first that failed, else the first that is unfinished, else the last. */
+static void
+save_with_figures(const BxRun *run)
+{
+	bx_sql(SAVE_RUN
+		   ", (read, written, skipped, percent) = (SELECT read, written, skipped,"
+		   "  CASE WHEN $5 = 'completed' THEN 100.0 ELSE percent END"
+		   "  FROM batchx.run_figures WHERE id = $1),"
+		   " step = (SELECT name FROM batchx.step"
+		   "  WHERE run_id = $1 AND kind NOT IN ('sequence', 'parallel')"
+		   "  ORDER BY CASE WHEN $5 = 'completed' OR status = 'completed' OR replay THEN NULL"
+		   "   ELSE ARRAY[(status <> 'failed')::int, seq] END, seq DESC LIMIT 1)"
+		   " WHERE id = $1",
+		   SAVE_ARGS(run));
 }
 
 void
 bx_run_set_status(BxRun *run, BxStatus status, const char *event, const char *detail)
 {
 	run->status = status;
-	bx_run_save(run);
-	if (!bx_is_active(status))
-		bx_sql(
-			"UPDATE batchx.run SET (step, read, written, skipped, percent) ="
-			" (SELECT step, read, written, skipped, percent FROM batchx.run_figures WHERE id = $1)"
-			" WHERE id = $1",
-			BX_INT(run->id));
+	if (bx_is_active(status) || status == BX_ABANDONED)
+		bx_run_save(run);
+	else
+		save_with_figures(run);
 	announce(run, event ? event : bx_status_names[status], detail);
+}
+
+void
+bx_run_forget_failure(BxRun *run)
+{
+	if (run->failure.sqlstate != NULL && !bx_unit_on_failure_pending(run->id))
+		run->failure = (BxFailure){0};
 }
 
 List *

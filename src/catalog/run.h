@@ -48,6 +48,9 @@ extern void bx_run_set_status(BxRun *run, BxStatus status, const char *event, co
 
 extern void bx_run_save(const BxRun *run);
 
+/* Clears its error, without saving it, unless on_failure has yet to read that. */
+extern void bx_run_forget_failure(BxRun *run);
+
 /* Runs neither completed nor abandoned, with these parameters or with NULL any, newest first. */
 extern List *bx_runs_unfinished(const char *job, Jsonb *params);
 

@@ -11,6 +11,7 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_extension.h"
 #include "executor/spi.h"
@@ -20,6 +21,7 @@
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/hsearch.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
@@ -97,6 +99,20 @@ bx_extension_schema(void)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("extension \"batchx\" does not exist"));
 	return schema;
+}
+
+const char *
+bx_extension_home(void)
+{
+	static Oid known = InvalidOid;
+	static char home[NAMEDATALEN];
+	Oid instance = get_relname_relid("instance", get_namespace_oid("batchx", false));
+
+	/* It changes only when the extension is made anew, and its tables with it. */
+	if (instance != known || !OidIsValid(known))
+		strlcpy(home, bx_rows_text(bx_sql("SELECT home FROM batchx.here"), 0, 0), sizeof(home));
+	known = instance;
+	return home;
 }
 
 static SPIPlanPtr

@@ -89,6 +89,9 @@ extern bool bx_extension_present(void);
 /* The schema that holds the public functions. */
 extern Oid bx_extension_schema(void);
 
+/* What tells this database from a restored dump or a clone of it. */
+extern const char *bx_extension_home(void);
+
 /*
  * A short READ COMMITTED transaction in a worker.  Both calls keep the current
  * memory context.  A durable commit is on disk when it returns, provided that

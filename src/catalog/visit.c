@@ -146,13 +146,14 @@ bx_visit_begin(BxVisit *visit)
 	visit->status = BX_RUNNING;
 	while (id != 0)
 	{
-		BxRows *rows = bx_sql("UPDATE batchx.step s SET status = 'running',"
-							  " started_at = coalesce(started_at, clock_timestamp()),"
-							  " resumed_at = clock_timestamp(), (resumed_read, resumed_done) ="
-							  "  (SELECT coalesce(max(read), 0), coalesce(max(done), 0)"
-							  "   FROM batchx.unit_sums WHERE step_id = $1)"
-							  " WHERE id = $1 AND status = 'queued' RETURNING parent_id",
-							  BX_INT(id));
+		BxRows *rows =
+			bx_sql("UPDATE batchx.step s SET status = 'running',"
+				   " started_at = coalesce(started_at, clock_timestamp()),"
+				   " resumed_at = clock_timestamp(), (resumed_read, resumed_done) ="
+				   "  (SELECT coalesce(max(read), 0), coalesce(nullif(max(done), 'NaN'), 0)"
+				   "   FROM batchx.unit_sums WHERE step_id = $1)"
+				   " WHERE id = $1 AND status = 'queued' RETURNING parent_id",
+				   BX_INT(id));
 
 		id = rows->count > 0 ? bx_rows_int(rows, 0, 0) : 0;
 	}

@@ -57,9 +57,7 @@ queue_unit(BxUnit *unit, const BxWait *wait)
 static bool
 wait_for_rival(BxFlow *flow, BxUnit *unit)
 {
-	const BxRun *run = flow->run;
-	Jsonb *params = bx_flow_definition(flow)->exclusive ? NULL : run->params;
-	int64 rival = bx_run_active_before(run->job, params, run->id);
+	int64 rival = bx_flow_rival(flow, flow->run->id);
 	BxWait wait = {.until = DT_NOEND};
 	BxRun *other;
 
@@ -71,6 +69,34 @@ wait_for_rival(BxFlow *flow, BxUnit *unit)
 	if (other != NULL && bx_is_active(other->status))
 		wait.reason = psprintf("run " INT64_FORMAT " to end", rival);
 	queue_unit(unit, &wait);
+	return true;
+}
+
+/* Parks the unit and returns true if the run was restarted before its on_failure had ended. */
+static bool
+wait_for_on_failure(const BxRun *run, BxUnit *unit)
+{
+	BxTopic topic = bx_topic(BX_TOPIC_RUN, run->id);
+
+	if (run->failure.sqlstate == NULL || !bx_unit_on_failure_pending(run->id))
+		return false;
+	queue_unit(unit, &(BxWait){"on_failure to end", DT_NOEND, topic, bx_topic_version(topic)});
+	return true;
+}
+
+/* Queues the unit and returns true unless it may be worked now, by this worker. */
+static bool
+is_put_off(BxFlow *flow, BxUnit *unit)
+{
+	if (unit->step_id != 0)
+		return flow->run->status == BX_QUEUED &&
+			   (wait_for_on_failure(flow->run, unit) || wait_for_rival(flow, unit));
+
+	/* A restart has given the run another definition, whose SQL only its own owner may run. */
+	if (unit->owner == flow->run->owner)
+		return false;
+	unit->owner = flow->run->owner;
+	queue_unit(unit, &(BxWait){0});
 	return true;
 }
 
@@ -156,8 +182,7 @@ try_claim(const BxCandidate *candidate)
 		unit->due_at > GetCurrentTimestamp())
 		return NULL;
 	unit->epoch = bx_slot_hold(unit->run_id, unit->step_id);
-	if ((unit->step_id != 0 && flow->run->status == BX_QUEUED && wait_for_rival(flow, unit)) ||
-		wait_for_trial(unit))
+	if (is_put_off(flow, unit) || wait_for_trial(unit))
 	{
 		bx_slot_let_go();
 		return NULL;
@@ -226,6 +251,18 @@ bx_turn_claim(void)
 	return turn;
 }
 
+/* A restart that came first has left the run's error for on_failure to read. */
+static void
+end_on_failure(BxRun *run, const BxUnit *unit)
+{
+	bx_unit_delete(unit->id);
+	bx_wake_topic(bx_topic(BX_TOPIC_RUN, run->id));
+	if (run->status == BX_FAILED || run->status == BX_ABANDONED)
+		return;
+	bx_run_forget_failure(run);
+	bx_run_save(run);
+}
+
 static void
 fail_unit(BxFlow *flow, BxUnit *unit, const ErrorData *error)
 {
@@ -240,8 +277,7 @@ fail_unit(BxFlow *flow, BxUnit *unit, const ErrorData *error)
 	{
 		bx_event_add(unit->run_id, NULL, "on_failure",
 					 psprintf("on_failure failed: %s", bx_error_text(error)));
-		bx_unit_delete(unit->id);
-		bx_wake_topic(bx_topic(BX_TOPIC_RUN, unit->run_id));
+		end_on_failure(flow->run, unit);
 		return;
 	}
 	unit->status = BX_FAILED;
@@ -284,8 +320,7 @@ record_outcome(BxFlow *flow, BxTurn *turn, BxUnit *unit)
 	}
 	if (over && unit->step_id == 0)
 	{
-		bx_unit_delete(unit->id);
-		bx_wake_topic(bx_topic(BX_TOPIC_RUN, unit->run_id));
+		end_on_failure(flow->run, unit);
 		return false;
 	}
 

@@ -40,6 +40,15 @@ bx_flow_definition(BxFlow *flow)
 	return flow->definition;
 }
 
+int64
+bx_flow_rival(BxFlow *flow, int64 before)
+{
+	const BxRun *run = flow->run;
+
+	return bx_run_active_before(run->job, bx_flow_definition(flow)->exclusive ? NULL : run->params,
+								before);
+}
+
 /* A failed step's error, as that of whatever holds the step. */
 static BxFailure
 failure_of(const BxVisit *visit)

@@ -27,6 +27,9 @@ extern BxFlow *bx_flow_open(int64 run_id);
 
 extern BxDefinition *bx_flow_definition(BxFlow *flow);
 
+/* The newest active run, with an id below "before", that may not run beside this one; or 0. */
+extern int64 bx_flow_rival(BxFlow *flow, int64 before);
+
 /* Opens a queued run's first step, or the one that from_step has named. */
 extern void bx_flow_begin(BxFlow *flow);
 

@@ -113,20 +113,11 @@ open_for_restart(int64 run_id)
 	return flow;
 }
 
-static int64
-find_rival(BxFlow *flow)
-{
-	const BxRun *run = flow->run;
-
-	return bx_run_active_before(run->job, bx_flow_definition(flow)->exclusive ? NULL : run->params,
-								PG_INT64_MAX);
-}
-
 static void
 launch(BxFlow *flow, const char *from_step)
 {
 	BxRun *run = flow->run;
-	int64 rival = find_rival(flow);
+	int64 rival = bx_flow_rival(flow, PG_INT64_MAX);
 
 	if (rival != 0)
 		ereport(
@@ -137,7 +128,7 @@ launch(BxFlow *flow, const char *from_step)
 	if (bx_flow_definition(flow)->once)
 		bx_refuse_second_completion(run->job, run->params);
 	run->attempt++;
-	run->failure = (BxFailure){0};
+	bx_run_forget_failure(run);
 	bx_run_set_status(run, BX_QUEUED, "restarted",
 					  from_step ? psprintf("from step \"%s\"", from_step) : NULL);
 	bx_flow_begin(flow);
@@ -151,7 +142,7 @@ bx_relaunch(int64 run_id)
 
 	if (!bx_is_resumable(flow->run->status))
 		return 0;
-	rival = find_rival(flow);
+	rival = bx_flow_rival(flow, PG_INT64_MAX);
 	if (rival == 0)
 		launch(flow, NULL);
 	return rival;
