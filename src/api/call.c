@@ -8,7 +8,6 @@
 #include "utils/builtins.h"
 
 #include "api/call.h"
-#include "shared/lock.h"
 
 /* So many digits always fit a bigint. */
 #define ID_DIGITS 18
@@ -43,10 +42,7 @@ bx_call_required(FunctionCallInfo fcinfo, int argument, const char *name)
 BxJob *
 bx_call_job(FunctionCallInfo fcinfo)
 {
-	char *name = bx_call_required(fcinfo, 0, "job");
-
-	bx_lock_job_shared(name);
-	return bx_job_get(name);
+	return bx_job_hold(bx_call_required(fcinfo, 0, "job"));
 }
 
 static void

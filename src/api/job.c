@@ -17,7 +17,6 @@
 #include "compat.h"
 #include "engine/check.h"
 #include "job/owner.h"
-#include "job/params.h"
 #include "job/spec.h"
 #include "shared/lock.h"
 
@@ -92,22 +91,6 @@ choose_owner(const char *name, const BxJob *old)
 	return owner;
 }
 
-/* Whoever may watch a job sees this much of it, without anyone's code running. */
-static Jsonb *
-with_outline(const BxJob *job)
-{
-	const BxDefinition *definition = bx_definition_parse(job->body);
-	BxCaller caller = bx_owner_enter(job->owner, definition->settings);
-	BxJsonBuilder body;
-
-	bx_json_begin(&body);
-	bx_json_put_all(&body, job->body);
-	bx_json_put(&body, "parameters", bx_params_outline(definition->params));
-	bx_json_put(&body, "flow", bx_definition_outline(definition, job->body));
-	bx_owner_leave(caller);
-	return bx_json_end(&body);
-}
-
 /* A definition may hold a secret in a URL or a header, so its errors do not log it. */
 static void
 hide_statement(void *arg)
@@ -133,8 +116,9 @@ bx_batch_define(PG_FUNCTION_ARGS)
 		bx_job_require_owner(old);
 	job.owner = choose_owner(bx_call_text(fcinfo, DEFINE_OWNER), old);
 
-	bx_check_job(&job);
-	job.body = with_outline(&job);
+	job.body = bx_check_job(&job);
+	if (old != NULL)
+		bx_job_forget_definitions(job.name);
 	bx_job_store(&job);
 	if (old != NULL && bx_call_flag(fcinfo, DEFINE_ONCE))
 		bx_job_add_past_completions(job.name);
@@ -177,10 +161,12 @@ bx_batch_drop(PG_FUNCTION_ARGS)
 static void
 set_grant(FunctionCallInfo fcinfo, bool granted)
 {
-	BxJob *job = bx_call_job(fcinfo);
+	char *name = bx_call_required(fcinfo, 0, "job");
 
-	bx_job_require_owner(job);
-	bx_job_set_grant(job->name, get_role_oid(bx_call_required(fcinfo, 1, "role"), false), granted);
+	PreventCommandIfReadOnly(granted ? "batch_grant()" : "batch_revoke()");
+	bx_lock_job_shared(name);
+	bx_job_require_owner(bx_job_get(name));
+	bx_job_set_grant(name, get_role_oid(bx_call_required(fcinfo, 1, "role"), false), granted);
 }
 
 Datum

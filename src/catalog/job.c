@@ -6,24 +6,25 @@
 
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/memutils.h"
 
 #include "catalog/job.h"
 #include "catalog/sql.h"
+#include "shared/lock.h"
+#include "util/json.h"
 
 BxJob *
 bx_job_find(const char *name)
 {
-	BxRows *rows = bx_sql("SELECT j.owner::oid, d.id, d.body, j.comment"
-						  " FROM batchx.job j JOIN batchx.definition d ON d.id = j.definition_id"
-						  " WHERE j.name = $1",
-						  BX_TEXT(name));
+	BxRows *rows = bx_sql(
+		"SELECT owner::oid, definition_id, comment FROM batchx.job WHERE name = $1", BX_TEXT(name));
 	BxJob *job;
 
 	if (rows->count == 0)
 		return NULL;
 	job = palloc(sizeof(BxJob));
-	*job = (BxJob){pstrdup(name), bx_rows_oid(rows, 0, 0), bx_rows_int(rows, 0, 1),
-				   bx_rows_json(rows, 0, 2), bx_rows_text(rows, 0, 3)};
+	*job = (BxJob){pstrdup(name), bx_rows_oid(rows, 0, 0), bx_rows_int(rows, 0, 1), NULL,
+				   bx_rows_text(rows, 0, 2)};
 	return job;
 }
 
@@ -38,8 +39,19 @@ bx_job_get(const char *name)
 	return job;
 }
 
+BxJob *
+bx_job_hold(const char *name)
+{
+	BxJob *job;
+
+	bx_lock_job_shared(name);
+	job = bx_job_get(name);
+	job->body = bx_job_body(job->definition_id);
+	return job;
+}
+
 void
-bx_job_store(const BxJob *job)
+bx_job_forget_definitions(const char *name)
 {
 	bx_sql("DELETE FROM batchx.definition WHERE job = $1 AND id NOT IN"
 		   " (SELECT definition_id FROM batchx.run"
@@ -47,7 +59,12 @@ bx_job_store(const BxJob *job)
 		   "  UNION ALL SELECT r.definition_id FROM batchx.unit u, LATERAL"
 		   "  (SELECT definition_id FROM batchx.run WHERE id = u.run_id OFFSET 0) r"
 		   "  WHERE u.step_id IS NULL)",
-		   BX_TEXT(job->name));
+		   BX_TEXT(name));
+}
+
+void
+bx_job_store(const BxJob *job)
+{
 	bx_sql("WITH d AS (INSERT INTO batchx.definition (job, body) VALUES ($1, $3) RETURNING id)"
 		   " INSERT INTO batchx.job AS j (name, owner, definition_id, comment)"
 		   " SELECT $1, $2, id, $4 FROM d"
@@ -66,13 +83,26 @@ bx_job_delete(const char *name)
 		   BX_TEXT(name));
 }
 
+/* A definition never changes and its id is not used again, so the last one read is kept. */
 Jsonb *
 bx_job_body(int64 definition_id)
 {
-	BxRows *rows =
-		bx_sql("SELECT body FROM batchx.definition WHERE id = $1", BX_INT(definition_id));
+	static char kept_home[NAMEDATALEN];
+	static int64 kept_id = 0;
+	static Jsonb *kept = NULL;
+	Jsonb *body;
 
-	return bx_rows_json(rows, 0, 0);
+	if (definition_id == kept_id && strcmp(kept_home, bx_extension_home()) == 0)
+		return bx_json_copy(kept, CurrentMemoryContext);
+	body = bx_rows_json(
+		bx_sql("SELECT body FROM batchx.definition WHERE id = $1", BX_INT(definition_id)), 0, 0);
+	if (kept_id != 0)
+		pfree(kept);
+	kept_id = 0;
+	strlcpy(kept_home, bx_extension_home(), sizeof(kept_home));
+	kept = bx_json_copy(body, TopMemoryContext);
+	kept_id = definition_id;
+	return body;
 }
 
 void
@@ -105,9 +135,13 @@ bx_job_require_use(const BxJob *job)
 void
 bx_job_set_grant(const char *name, Oid role, bool granted)
 {
-	bx_sql("WITH old AS (DELETE FROM batchx.job_grant WHERE job = $1 AND grantee = $2)"
-		   " INSERT INTO batchx.job_grant (job, grantee) SELECT $1, $2 WHERE $3",
-		   BX_TEXT(name), BX_OID(role), BX_BOOL(granted));
+	if (granted)
+		bx_sql("INSERT INTO batchx.job_grant (job, grantee) SELECT $1, $2 WHERE NOT EXISTS"
+			   " (SELECT FROM batchx.job_grant WHERE job = $1 AND grantee = $2)",
+			   BX_TEXT(name), BX_OID(role));
+	else
+		bx_sql("DELETE FROM batchx.job_grant WHERE job = $1 AND grantee = $2", BX_TEXT(name),
+			   BX_OID(role));
 }
 
 int64

@@ -13,13 +13,19 @@ typedef struct BxJob
 	char *name;
 	Oid owner;
 	int64 definition_id;
-	Jsonb *body;
+	Jsonb *body; /* only bx_job_hold() reads it */
 	char *comment;
 } BxJob;
 
 /* The first returns NULL if there is no such job, and the second raises an error. */
 extern BxJob *bx_job_find(const char *name);
 extern BxJob *bx_job_get(const char *name);
+
+/* Locks the job against being redefined, and gets it with its body. */
+extern BxJob *bx_job_hold(const char *name);
+
+/* Deletes those of a job's definitions that no unfinished run uses, before it gets a new one. */
+extern void bx_job_forget_definitions(const char *name);
 
 extern void bx_job_store(const BxJob *job);
 extern void bx_job_delete(const char *name);

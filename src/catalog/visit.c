@@ -116,24 +116,31 @@ bx_visit_insert(int64 run_id, int64 parent_id, const char *name, const char *kin
 		0);
 }
 
-void
-bx_visit_save(const BxVisit *visit)
+static void
+save(const BxVisit *visit, bool last)
 {
 	bx_sql("UPDATE batchx.step SET status = $2, exit_status = $3, replay = $4, passed = $5,"
 		   " gated = $6, child_run_id = nullif($7, 0), source = $8, sqlstate = $9, error = $10,"
 		   " finished_at = CASE WHEN NOT $11 THEN coalesce(finished_at, clock_timestamp()) END,"
-		   " spec = $12 WHERE id = $1",
+		   " spec = $12, seq = CASE WHEN $13 THEN nextval('batchx.step_seq_seq') ELSE seq END"
+		   " WHERE id = $1",
 		   BX_INT(visit->id), BX_TEXT(bx_status_names[visit->status]), BX_TEXT(visit->exit_status),
 		   BX_BOOL(visit->replay), BX_BOOL(visit->passed), BX_BOOL(visit->gated),
 		   BX_INT(visit->child_run_id), BX_JSON(visit->source), BX_TEXT(visit->failure.sqlstate),
-		   BX_TEXT(visit->failure.text), BX_BOOL(bx_is_active(visit->status)),
-		   BX_JSON(visit->spec));
+		   BX_TEXT(visit->failure.text), BX_BOOL(bx_is_active(visit->status)), BX_JSON(visit->spec),
+		   BX_BOOL(last));
 }
 
 void
-bx_visit_move_last(const BxVisit *visit)
+bx_visit_save(const BxVisit *visit)
 {
-	bx_sql("UPDATE batchx.step SET seq = DEFAULT WHERE id = $1", BX_INT(visit->id));
+	save(visit, false);
+}
+
+void
+bx_visit_save_last(const BxVisit *visit)
+{
+	save(visit, true);
 }
 
 bool

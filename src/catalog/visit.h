@@ -46,8 +46,8 @@ extern BxVisit *bx_visit_insert(int64 run_id, int64 parent_id, const char *name,
 								int leaves, Jsonb *spec);
 extern void bx_visit_save(const BxVisit *visit);
 
-/* Puts it last in that order. */
-extern void bx_visit_move_last(const BxVisit *visit);
+/* The same, and puts it last in that order. */
+extern void bx_visit_save_last(const BxVisit *visit);
 
 /* Marks it and the steps around it running, and returns whether it was not yet. */
 extern bool bx_visit_begin(BxVisit *visit);

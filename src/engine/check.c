@@ -192,7 +192,7 @@ check_no_cycle(const char *defined, const char *name, const char *path, List **s
 
 	bx_lock_job_shared(name);
 	job = bx_job_find(name);
-	steps = job ? bx_definition_parse(job->body)->all_steps : NIL;
+	steps = job ? bx_definition_parse(bx_job_body(job->definition_id))->all_steps : NIL;
 	foreach(cell, steps)
 	{
 		const BxStep *step = lfirst(cell);
@@ -213,7 +213,7 @@ check_subjob(const Check *check)
 	BxJob *child;
 
 	check_no_cycle(check->job->name, name, check->job->name, &seen);
-	child = bx_job_get(name);
+	child = bx_job_hold(name);
 	bx_job_require_use(child);
 
 	definition = bx_definition_parse(child->body);
@@ -268,13 +268,27 @@ check_unique_name(const BxDefinition *definition, const BxStep *step)
 				errmsg("step \"%s\": the job has two steps with this name", step->name));
 }
 
-void
+/* Whoever may watch a job sees this much of it, without anyone's code running. */
+static Jsonb *
+with_outline(Jsonb *body, const BxDefinition *definition)
+{
+	BxJsonBuilder outlined;
+
+	bx_json_begin(&outlined);
+	bx_json_put_all(&outlined, body);
+	bx_json_put(&outlined, "parameters", bx_params_outline(definition->params));
+	bx_json_put(&outlined, "flow", bx_definition_outline(definition, body));
+	return bx_json_end(&outlined);
+}
+
+Jsonb *
 bx_check_job(const BxJob *job)
 {
 	Check check = {.job = job, .definition = bx_definition_parse(job->body)};
 	List *routes = bx_json_list(job->body, "routes");
 	ErrorData *unfit = bx_owner_unfit(job->owner);
 	BxCaller caller;
+	Jsonb *body;
 	ListCell *cell;
 
 	if (unfit != NULL)
@@ -298,5 +312,7 @@ bx_check_job(const BxJob *job)
 	if (check.definition->on_failure != NULL)
 		report_step(&check, bx_definition_on_failure(check.definition),
 					may_create(check.definition->steps), "on_failure");
+	body = with_outline(job->body, check.definition);
 	bx_owner_leave(caller);
+	return body;
 }

@@ -7,8 +7,8 @@
 
 #include "catalog/job.h"
 
-/* Raises an error for the first mistake in a job that is about to be stored. */
-extern void bx_check_job(const BxJob *job);
+/* Raises an error for the first mistake in a job, or returns the body to store for it. */
+extern Jsonb *bx_check_job(const BxJob *job);
 
 /* The first items of a step, or with NULL of the first chunk step, as a list of Jsonb. */
 extern List *bx_preview(const BxJob *job, const char *step, Jsonb *params, int count);

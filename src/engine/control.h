@@ -51,7 +51,8 @@ extern void bx_restart(int64 run_id, const char *from_step, bool force);
 
 /*
  * A child run is prepared with its parent, and relaunched when its step comes.
- * The second returns 0, or the run that must end first.
+ * The first leaves saving the run to the caller.  The second returns 0, or
+ * the run that must end first.
  */
 extern void bx_restart_prepare(BxFlow *flow, const char *from_step, bool force);
 extern int64 bx_relaunch(int64 run_id);

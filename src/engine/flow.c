@@ -22,7 +22,7 @@ static BxVisit *enter(BxFlow *flow, const BxStep *step, const BxVisit *parent);
 BxFlow *
 bx_flow_open(int64 run_id)
 {
-	int64 root_id = bx_run_root(run_id);
+	int64 root_id = run_id ? bx_run_root(run_id) : 0;
 	BxFlow *flow = palloc0(sizeof(BxFlow));
 
 	if (root_id == 0)
@@ -198,8 +198,7 @@ enter(BxFlow *flow, const BxStep *step, const BxVisit *parent)
 		visit->failure = (BxFailure){0};
 	}
 	visit->replay = visit->passed = false;
-	bx_visit_save(visit);
-	bx_visit_move_last(visit);
+	bx_visit_save_last(visit);
 	if (!passes)
 		open_visit(flow, step, visit, false);
 	return visit;

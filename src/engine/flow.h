@@ -22,7 +22,7 @@ typedef struct BxFlow
 	int64 *replayed;		  /* by step number, the seq of the visit that was replayed last */
 } BxFlow;
 
-/* Locks and reads a run.  Returns NULL if there is none. */
+/* Locks and reads a run.  Returns NULL if there is none, as for 0. */
 extern BxFlow *bx_flow_open(int64 run_id);
 
 extern BxDefinition *bx_flow_definition(BxFlow *flow);

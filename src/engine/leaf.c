@@ -71,7 +71,8 @@ stop_waiting(const BxFlow *flow, List *units)
 									   : unit->status == BX_QUEUED)
 		{
 			/* A worker that died just now may have committed since it was read. */
-			*unit = *bx_unit_find(unit->id);
+			if (unit->status == BX_RUNNING)
+				*unit = *bx_unit_find(unit->id);
 			unit->status = BX_STOPPED;
 			unit->epoch = 0;
 			bx_unit_save(unit);

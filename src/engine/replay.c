@@ -18,7 +18,7 @@
 static void
 discard(const BxResume *resume, BxVisit *visit, bool keep)
 {
-	List *children = bx_visit_children(visit->id);
+	List *children = bx_visit_is_leaf(visit) ? NIL : bx_visit_children(visit->id);
 	BxFlow *child_run = bx_control_open(visit->child_run_id);
 	ListCell *cell;
 
@@ -58,7 +58,7 @@ top_level_visits(int64 run_id)
 
 		if (visit->parent_id == 0 && visit->replay)
 		{
-			bx_visit_move_last(visit);
+			bx_visit_save_last(visit);
 			ahead = lappend(ahead, visit);
 		}
 		else if (visit->parent_id == 0)
@@ -315,10 +315,13 @@ prepare_leaf(const BxResume *resume, BxVisit *visit)
 		if (child == NULL || child->run->status == BX_ABANDONED)
 			discard(resume, visit, true);
 		else if (bx_is_resumable(child->run->status))
+		{
 			bx_restart_prepare(child, NULL, resume->force);
+			bx_run_save(child->run);
+		}
 	}
-	else if (ran_to_its_end(visit) ||
-			 !(bx_visit_has_progress(visit) || bx_staged_exists(visit->id)))
+	else if (!(bx_visit_has_progress(visit) || bx_staged_exists(visit->id)) ||
+			 ran_to_its_end(visit))
 		discard(resume, visit, true);
 	else if (bx_visit_kind(visit) == BX_STEP_CHUNK)
 		bx_resume_chunk_step(resume, visit);

@@ -18,10 +18,8 @@ static void
 adopt_definition(BxFlow *flow)
 {
 	BxRun *run = flow->run;
-	BxJob *job;
+	BxJob *job = bx_job_hold(run->job);
 
-	bx_lock_job_shared(run->job);
-	job = bx_job_get(run->job);
 	if (bx_is_active(run->status) && job->owner != run->owner)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("job \"%s\" has another owner than run " INT64_FORMAT, run->job, run->id),
@@ -53,7 +51,6 @@ bx_restart_prepare(BxFlow *flow, const char *from_step, bool force)
 	bx_replay_mark(&(BxResume){flow, force},
 				   from_step ? bx_definition_require_step(flow->definition, from_step) : NULL);
 	run->copied = false;
-	bx_run_save(run);
 }
 
 static void
@@ -102,10 +99,9 @@ open_for_restart(int64 run_id)
 
 	if (run != NULL)
 	{
-		bx_lock_job_shared(run->job);
-		bx_lock_start(run->job, bx_json_bool(bx_job_get(run->job)->body, "exclusive", false)
-									? NULL
-									: run->params);
+		bool exclusive = bx_json_bool(bx_job_hold(run->job)->body, "exclusive", false);
+
+		bx_lock_start(run->job, exclusive ? NULL : run->params);
 		flow = bx_control_open(run_id);
 	}
 	if (flow == NULL)

@@ -26,16 +26,15 @@ bx_control_open(int64 run_id)
 }
 
 static void
-stop_leaf(BxFlow *flow, int64 visit_id)
+stop_leaf(BxFlow *flow, BxVisit *visit)
 {
-	BxVisit *visit = bx_visit_find(visit_id);
-	BxFlow *child = visit->child_run_id ? bx_flow_open(visit->child_run_id) : NULL;
+	BxFlow *child = bx_flow_open(visit->child_run_id);
 
 	/* A child run that stops at once reviews this step by itself. */
 	if (child != NULL && bx_is_active(child->run->status))
 	{
 		bx_stop(child);
-		visit = bx_visit_find(visit_id);
+		visit = bx_visit_find(visit->id);
 	}
 	if (bx_is_active(visit->status))
 		bx_flow_review(flow, visit);
@@ -55,7 +54,7 @@ bx_stop(BxFlow *flow)
 	foreach(cell, visits)
 	{
 		if (bx_visit_is_leaf(lfirst(cell)))
-			stop_leaf(flow, ((BxVisit *) lfirst(cell))->id);
+			stop_leaf(flow, lfirst(cell));
 	}
 }
 

@@ -14,7 +14,6 @@
 #include "engine/control.h"
 #include "engine/turn.h"
 #include "job/params.h"
-#include "shared/lock.h"
 #include "shared/pool.h"
 
 #define RIVAL_POLL_MS 200
@@ -46,8 +45,7 @@ bx_subjob_round(BxTurn *turn)
 
 	bx_turn_begin(turn, XACT_READ_COMMITTED, false);
 	PushActiveSnapshot(GetTransactionSnapshot());
-	bx_lock_job_shared(name);
-	job = bx_job_get(name);
+	job = bx_job_hold(name);
 	bx_job_require_use(job);
 	if (child_id != 0)
 		rival = bx_relaunch(child_id);
