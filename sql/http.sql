@@ -65,6 +65,10 @@ SELECT http_check(batch_to_http('users', 'http_crm', on_response => 'SELECT repl
 SELECT http_check(batch_to_http('users/{id}', 'http_crm', method => 'put',
 								on_response => 'SELECT id, status, response FROM items'));
 
+-- Without columns or a table an item is one jsonb column, and an error says so.
+SELECT batch_define('http', batch_chunk('step', batch_from_http('users', 'http_crm'),
+	batch_to_table('http_rows'), processor => 'SELECT id FROM items'));
+
 SELECT batch_drop('http');
 DROP FUNCTION http_check;
 DROP TABLE http_rows;

@@ -169,13 +169,17 @@ bx_names_setup(ParseState *state, void *env)
 }
 
 static void
-explain_text(void *arg)
+explain_whole(const BxQueryEnv *env)
 {
-	const BxQueryEnv *env = arg;
+	if (env->items->natts == 1 && TupleDescAttr(env->items, 0)->atttypid == JSONBOID &&
+		bx_column_number(env->items, "item") == 0)
+		errdetail("The items have one jsonb column, \"item\".  Write item->>'id' for a member, or "
+				  "give the reader their columns, as in columns => 'id int, name text'.");
+}
 
-	if (!env->spelled ||
-		(geterrcode() != ERRCODE_UNDEFINED_FUNCTION && geterrcode() != ERRCODE_DATATYPE_MISMATCH))
-		return;
+static void
+explain_text(const BxQueryEnv *env)
+{
 	for (int i = 0; i < env->items->natts; i++)
 		if (TupleDescAttr(env->items, i)->atttypid != TEXTOID)
 			return;
@@ -183,10 +187,25 @@ explain_text(void *arg)
 			  "in columns => 'id int, amount numeric'.");
 }
 
+/* Says what a reader that was not given its columns has made of them. */
+static void
+explain_columns(void *arg)
+{
+	const BxQueryEnv *env = arg;
+
+	if (!env->spelled)
+		return;
+	if (geterrcode() == ERRCODE_UNDEFINED_COLUMN)
+		explain_whole(env);
+	else if (geterrcode() == ERRCODE_UNDEFINED_FUNCTION ||
+			 geterrcode() == ERRCODE_DATATYPE_MISMATCH)
+		explain_text(env);
+}
+
 Query *
 bx_names_analyze(RawStmt *statement, const char *sql, const BxQueryEnv *env)
 {
-	ErrorContextCallback context = {error_context_stack, explain_text,
+	ErrorContextCallback context = {error_context_stack, explain_columns,
 									unconstify(BxQueryEnv *, env)};
 	Query *query;
 
