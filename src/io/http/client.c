@@ -16,52 +16,35 @@
 
 #include "io/http/client.h"
 #include "io/http/retry.h"
-#include "io/http/transfer.h"
-#include "shared/pace.h"
+#include "io/http/throttle.h"
 
 /* A signal ends libcurl's wait, unless it comes just before.  This bounds the delay then. */
 #define MAX_POLL_MS 100
-
-/*
- * A late wake-up may be made up for by this many microseconds.  The rate is
- * lowered to pay for that, and for some unevenness in the network.
- */
-#define RATE_SLACK 3000
-#define RATE_MARGIN 0.97
 
 typedef struct Slot
 {
 	BxTransfer transfer; /* first; its request is NULL in a free slot */
 	bool running;
-	bool neglected;		  /* its time ran while the caller was away */
-	TimestampTz paced_at; /* when it was charged to the rate, until it has gone out */
+	bool neglected; /* its time ran while the caller was away */
 } Slot;
 
 struct BxClient
 {
 	const BxEndpoint *endpoint;
-	int part;
+	BxThrottle throttle;
 	CURLM *multi;
 	Slot *slots;
 	List *due; /* the slots that have a request and are not running, oldest first */
 	int count;
 	bool winding_down;
 
-	BxPaceNews news;
-	TimestampTz next_start; /* as last worked out, with its reason */
-	const char *reason;
-	const char *shown;
-	TimestampTz driven_at;
-	TimestampTz answered_at;
+	const char *shown;		 /* the reason for waiting that the step shows */
+	TimestampTz driven_at;	 /* when libcurl last had its turn */
+	TimestampTz answered_at; /* when a transfer last ended, or the first began */
 
 	MemoryContext scratch;
 	MemoryContextCallback cleanup;
 };
-
-static const char waiting_for_rate[] = "its turn under request_rate";
-static const char waiting_for_retry[] = "backoff before an HTTP request is tried again";
-static const char waiting_for_service[] = "the time that an HTTP service gave in Retry-After";
-static const char waiting_for_answer[] = "an HTTP answer";
 
 static void
 show_waiting(BxClient *client, const char *reason)
@@ -99,7 +82,7 @@ bx_client_create(const BxEndpoint *endpoint, int part)
 	BxClient *client = MemoryContextAllocZero(context, sizeof(BxClient));
 
 	client->endpoint = endpoint;
-	client->part = part;
+	client->throttle = (BxThrottle){.endpoint = endpoint, .part = part};
 	client->slots = MemoryContextAllocZero(context, sizeof(Slot) * endpoint->concurrency);
 	client->scratch = AllocSetContextCreate(context, "batchx HTTP client", ALLOCSET_DEFAULT_SIZES);
 
@@ -150,7 +133,7 @@ stop(BxClient *client, Slot *slot)
 	if (slot->running)
 		(void) curl_multi_remove_handle(client->multi, slot->transfer.handle);
 	slot->running = slot->neglected = false;
-	slot->paced_at = 0;
+	bx_throttle_forget(&client->throttle, &slot->transfer);
 }
 
 static void
@@ -180,68 +163,6 @@ bx_client_wind_down(BxClient *client)
 		vacate(client, linitial(client->due));
 }
 
-static bool
-put_off(BxClient *client, TimestampTz until, const char *reason)
-{
-	if (until < client->next_start)
-	{
-		client->next_start = until;
-		client->reason = reason;
-	}
-	return false;
-}
-
-/*
- * The rate is about when requests arrive.  The time that one spends connecting
- * is charged too, and no other starts meanwhile, lest they arrive together.
- */
-static bool
-is_connecting(BxClient *client)
-{
-	double rate = client->endpoint->rate;
-	bool connecting = false;
-
-	for (int i = 0; rate > 0 && i < client->endpoint->concurrency; i++)
-	{
-		Slot *slot = &client->slots[i];
-		int64 late = slot->transfer.sent_at - slot->paced_at - RATE_SLACK;
-
-		if (!slot->running || slot->paced_at == 0)
-			continue;
-		if (slot->transfer.sent_at == 0)
-			connecting = true;
-		else
-			slot->paced_at = 0;
-		if (late > 0)
-			bx_pace_refund(client->endpoint->scope->step_id, client->part,
-						   -rate * (double) late / USECS_PER_SEC);
-	}
-	return connecting;
-}
-
-static bool
-may_start(BxClient *client, Slot *slot, TimestampTz now)
-{
-	const BxEndpoint *endpoint = client->endpoint;
-	TimestampTz again;
-
-	if (client->news.held_until > now)
-		return put_off(client, client->news.held_until, waiting_for_service);
-	if (slot->transfer.request->not_before > now)
-		return put_off(client, slot->transfer.request->not_before, waiting_for_retry);
-	if (endpoint->rate == 0 || slot->paced_at != 0)
-		return true;
-	if (is_connecting(client))
-		return false;
-
-	again = bx_pace_take(endpoint->scope->step_id, client->part, endpoint->rate * RATE_MARGIN, 1,
-						 RATE_SLACK);
-	if (again != 0)
-		return put_off(client, again, waiting_for_rate);
-	slot->paced_at = now;
-	return true;
-}
-
 /* libcurl looks names up in threads, which must be born deaf to the server's signals. */
 static void
 perform(BxClient *client)
@@ -255,17 +176,7 @@ perform(BxClient *client)
 	sigprocmask(SIG_SETMASK, &saved, NULL);
 	if (code != CURLM_OK)
 		elog(ERROR, "libcurl failed: %s", curl_multi_strerror(code));
-	(void) is_connecting(client);
-}
-
-/* What a service tells one of the step's workers holds for them all. */
-static void
-exchange_news(BxClient *client)
-{
-	const BxScope *scope = client->endpoint->scope;
-
-	if (scope->mode == BX_MODE_RUN)
-		bx_pace_exchange(scope->step_id, client->part, &client->news);
+	(void) bx_throttle_is_connecting(&client->throttle);
 }
 
 static void
@@ -273,16 +184,13 @@ start_due(BxClient *client, TimestampTz now)
 {
 	ListCell *cell;
 
-	client->next_start = DT_NOEND;
-	client->reason = NULL;
-	if (client->due != NIL)
-		exchange_news(client);
+	bx_throttle_begin(&client->throttle, client->due != NIL);
 	foreach(cell, client->due)
 	{
 		Slot *slot = lfirst(cell);
 		MemoryContext caller;
 
-		if (!may_start(client, slot, now))
+		if (!bx_throttle_admits(&client->throttle, &slot->transfer, now))
 			continue;
 		MemoryContextReset(client->scratch);
 		caller = MemoryContextSwitchTo(client->scratch);
@@ -315,16 +223,9 @@ static bool
 goes_again(BxClient *client, Slot *slot)
 {
 	BxRequest *request = slot->transfer.request;
-	BxOutcome outcome = bx_request_outcome(request);
-	TimestampTz now = GetCurrentTimestamp();
-	int64 wait = request->answer.retry_after;
 
-	if (outcome == BX_OUTCOME_ACCEPTED)
-		client->news.accepted_at = now;
-	if (outcome == BX_OUTCOME_PASSING && wait > 0 && wait <= BX_MAX_RETRY_AFTER)
-		client->news.held_until = Max(client->news.held_until, now + wait * USECS_PER_SEC);
-	exchange_news(client);
-	if (outcome != BX_OUTCOME_PASSING)
+	bx_throttle_hear(&client->throttle, request);
+	if (bx_request_outcome(request) != BX_OUTCOME_PASSING)
 		return bx_retry_redirect(client->endpoint, request);
 	if (request->consumes || request->probes)
 		return false;
@@ -333,9 +234,9 @@ goes_again(BxClient *client, Slot *slot)
 
 	/* While others get through, a request that is told to slow down has only had bad luck. */
 	if (request->answer.status == BX_HTTP_TOO_MANY_REQUESTS &&
-		request->judged_at < client->news.accepted_at)
+		request->judged_at < bx_throttle_accepted_at(&client->throttle))
 		request->tries = 0;
-	request->judged_at = now;
+	request->judged_at = GetCurrentTimestamp();
 	return bx_retry_plan(client->endpoint->scope, request);
 }
 
@@ -361,7 +262,7 @@ collect(BxClient *client)
 		{
 			stop(client, slot);
 			make_due(client, slot, true);
-			client->next_start = client->driven_at;
+			client->throttle.next_start = client->driven_at;
 			continue;
 		}
 		vacate(client, slot);
@@ -381,21 +282,21 @@ static void
 doze(BxClient *client, TimestampTz until)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	TimestampTz end = Min(Min(until, client->next_start), now + USECS_PER_SEC);
+	TimestampTz end = Min(Min(until, client->throttle.next_start), now + USECS_PER_SEC);
 	long timeout = TimestampDifferenceMilliseconds(now, end);
 	bool slow = now - client->answered_at > USECS_PER_SEC;
 
 	if (is_running(client))
 	{
-		if (slow || client->reason != waiting_for_rate)
-			show_waiting(client, slow ? waiting_for_answer : NULL);
+		if (slow || client->throttle.reason != bx_waiting_for_rate)
+			show_waiting(client, slow ? "an HTTP answer" : NULL);
 		pgstat_report_wait_start(PG_WAIT_EXTENSION);
 		(void) curl_multi_poll(client->multi, NULL, 0, (int) Min(timeout, MAX_POLL_MS), NULL);
 		pgstat_report_wait_end();
 		timeout = 0;
 	}
 	else
-		show_waiting(client, client->reason);
+		show_waiting(client, client->throttle.reason);
 
 	if (timeout > 0 || slow)
 	{
@@ -420,7 +321,7 @@ bx_client_wait(BxClient *client, TimestampTz until)
 			break;
 		doze(client, until);
 	}
-	if (request != NULL && client->shown != waiting_for_rate)
+	if (request != NULL && client->shown != bx_waiting_for_rate)
 		show_waiting(client, NULL);
 	return request;
 }
@@ -429,7 +330,7 @@ void
 bx_client_push(BxClient *client)
 {
 	drive(client);
-	while (is_connecting(client))
+	while (bx_throttle_is_connecting(&client->throttle))
 	{
 		doze(client, DT_NOEND);
 		perform(client);
@@ -439,8 +340,8 @@ bx_client_push(BxClient *client)
 TimestampTz
 bx_client_idle_until(const BxClient *client, const char **reason)
 {
-	*reason = client->reason;
-	return client->count == 0 || is_running(client) ? 0 : client->next_start;
+	*reason = client->throttle.reason;
+	return client->count == 0 || is_running(client) ? 0 : client->throttle.next_start;
 }
 
 void
@@ -448,9 +349,8 @@ bx_client_await_turn(BxClient *client)
 {
 	for (;;)
 	{
-		client->next_start = DT_NOEND;
-		exchange_news(client);
-		if (may_start(client, linitial(client->due), GetCurrentTimestamp()))
+		bx_throttle_begin(&client->throttle, true);
+		if (bx_throttle_admits(&client->throttle, linitial(client->due), GetCurrentTimestamp()))
 			break;
 		doze(client, DT_NOEND);
 	}

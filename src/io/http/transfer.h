@@ -21,9 +21,9 @@ typedef struct BxTransfer
 	CURL *handle;
 	BxRequest *request;
 	TimestampTz sent_at; /* when the request went out, or 0 */
-	bool stale;			 /* the connection that it reused turned out to be closed */
 
 	/* private */
+	bool stale; /* the connection that it reused turned out to be closed */
 	bool too_large;
 	BxBuffer body;
 	BxBuffer links;
