@@ -59,7 +59,7 @@ static Jsonb *
 option_object(List *options, const char *name)
 {
 	const char *text = option_text(options, name);
-	Jsonb *object = text ? bx_slice_parse((BxSlice){text, (int) strlen(text)}) : NULL;
+	Jsonb *object = text ? bx_slice_parse(bx_slice_of(text)) : NULL;
 
 	if (text != NULL && (object == NULL || !JB_ROOT_IS_OBJECT(object)))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

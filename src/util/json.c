@@ -8,12 +8,15 @@
 #include "fmgr.h"
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
+#include "utils/json.h"
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "compat.h"
 #include "util/json.h"
+
+#define LEAF_LEVELS 8
 
 static bool
 find(Jsonb *object, const char *key, JsonbValue *value)
@@ -301,4 +304,42 @@ bx_json_from_datum(Datum value, Oid type)
 											 InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL),
 					   &function);
 	return DatumGetJsonbP(FunctionCall1(&function, value));
+}
+
+/* Each level copies all that is below it, so objects deeper than "levels" stay whole. */
+static void
+put_leaves(BxJsonBuilder *leaves, const char *path, Jsonb *object, int levels)
+{
+	List *keys = bx_json_keys(object);
+	ListCell *cell;
+
+	foreach(cell, keys)
+	{
+		const char *key = lfirst(cell);
+		Jsonb *member = bx_json_member(object, key);
+		StringInfoData inner;
+
+		initStringInfo(&inner);
+		appendStringInfo(&inner, "%s.", path);
+		if (isalpha((unsigned char) *key) && key[strspn(key, BX_WORD_CHARS)] == '\0')
+			appendStringInfoString(&inner, key);
+		else
+			escape_json(&inner, key);
+
+		if (member != NULL && JB_ROOT_IS_OBJECT(member) && levels > 1)
+			put_leaves(leaves, inner.data, member, levels - 1);
+		else
+			bx_json_put(leaves, inner.data, member);
+		pfree(inner.data);
+	}
+}
+
+Jsonb *
+bx_json_leaves(Jsonb *object)
+{
+	BxJsonBuilder leaves;
+
+	bx_json_begin(&leaves);
+	put_leaves(&leaves, "$", object, LEAF_LEVELS);
+	return bx_json_end(&leaves);
 }

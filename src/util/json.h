@@ -10,6 +10,9 @@
 #include "nodes/pg_list.h"
 #include "utils/jsonb.h"
 
+/* What a key in a JSON path, or the name in a placeholder, may consist of. */
+#define BX_WORD_CHARS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
+
 extern bool bx_json_has(Jsonb *object, const char *key);
 extern char *bx_json_text(Jsonb *object, const char *key, const char *fallback);
 extern int64 bx_json_int(Jsonb *object, const char *key, int64 fallback);
@@ -28,6 +31,12 @@ extern List *bx_json_elements(Jsonb *array);
 
 /* An object's keys, as a list of C strings. */
 extern List *bx_json_keys(Jsonb *object);
+
+/*
+ * What lies in an object and in those nested in it, as one object whose keys are
+ * JSON paths.  It is empty for any other value, and for NULL.
+ */
+extern Jsonb *bx_json_leaves(Jsonb *object);
 
 /* A string's contents, NULL for a JSON null, and any other value as JSON text. */
 extern char *bx_json_as_text(Jsonb *value);

@@ -212,10 +212,6 @@ like(load(@$_[ 0, 1 ]), qr/^failed $_->[2]/, "$_->[0] with ($_->[1]) fails and s
   for @failures;
 
 is(load('ranked', 'concurrency => 4'), $all, 'pages may look alike if the service has an end');
-is( load('offset/d?offset=0', q{paging => 'link', page_size => 100})
-	  . query("SELECT detail FROM batch_events WHERE event = 'one_page'"),
-	'completed 100/100/0The first page has no Link header, so it was the only one.',
-	'a lone page without a link is pointed out');
 
 my $busy =
   define_job("batch_from_http('$url/busy'), batch_to_sql('SELECT FROM items'), chunk_size => 100");

@@ -129,7 +129,7 @@ like(
 	'a response must be JSON');
 is( push_rows(
 		to( 'plain',
-			q{on_response => 'UPDATE refs r SET status = i.status FROM items i WHERE r.id = i.id AND item_status = 1'}
+			q{on_response => 'UPDATE refs responses SET status = i.status FROM items i WHERE responses.id = i.id AND item_status = 1'}
 		),
 		q{processor => 'SELECT id, 1 AS status FROM items'}),
 	$all,

@@ -8,12 +8,12 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "common/hashfn.h"
 #include "mb/pg_wchar.h"
 #include "utils/json.h"
 
 #include "format/print.h"
 #include "io/http/compose.h"
+#include "io/http/slice.h"
 #include "util/json.h"
 
 struct BxComposer
@@ -142,13 +142,6 @@ print_body(BxComposer *composer)
 	return pg_server_to_any(text->data, text->len, PG_UTF8);
 }
 
-static uint64
-digest_of(const char *text, uint64 seed)
-{
-	return text ? hash_bytes_extended((const unsigned char *) text, (int) strlen(text), seed)
-				: seed;
-}
-
 BxOutRow *
 bx_composer_row(BxComposer *composer, const BxItems *items, int row, MemoryContext context)
 {
@@ -161,8 +154,11 @@ bx_composer_row(BxComposer *composer, const BxItems *items, int row, MemoryConte
 					  ? MemoryContextStrdup(context, bx_endpoint_target(composer->endpoint,
 																		row_placeholder, composer))
 					  : composer->target;
+	out->digest = bx_slice_digest(bx_slice_of(out->target), 0);
 	if (composer->has_body)
+	{
 		out->body = MemoryContextStrdup(context, print_body(composer));
-	out->digest = digest_of(out->body, digest_of(out->target, 0));
+		out->digest = bx_slice_digest(bx_slice_of(out->body), out->digest);
+	}
 	return out;
 }

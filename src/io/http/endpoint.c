@@ -84,13 +84,37 @@ bx_endpoint_target(const BxEndpoint *endpoint, BxLookup lookup, void *arg)
 }
 
 char *
+bx_endpoint_url(const BxEndpoint *endpoint, const char *target)
+{
+	Jsonb *query = endpoint->service.query;
+	List *names = bx_json_keys(query);
+	ListCell *cell;
+
+	foreach(cell, names)
+		if (bx_json_has(query, lfirst(cell)))
+			target = bx_url_set_field(target, lfirst(cell),
+									  bx_json_as_text(bx_json_member(query, lfirst(cell))));
+	return psprintf("%s%s", endpoint->root, target);
+}
+
+char *
 bx_endpoint_follow(const BxEndpoint *endpoint, const char *from, const char *reference)
 {
+	Jsonb *query = endpoint->service.query;
+	List *names = bx_json_keys(query);
+	ListCell *cell;
+	char *target;
 	BxUrl url;
 
 	if (bx_url_parse(psprintf("%s%s", endpoint->root, from), bx_url_tidy(reference), &url) != NULL)
 		return NULL;
-	return bx_url_target(endpoint->root, &url);
+	target = bx_url_target(endpoint->root, &url);
+
+	/* A link often repeats the user mapping's fields, and a target is stored. */
+	foreach(cell, names)
+		if (target != NULL && bx_json_has(query, lfirst(cell)))
+			target = bx_url_set_field(target, lfirst(cell), "");
+	return target;
 }
 
 /* Where the path begins in an absolute URL; NULL in any other. */
@@ -165,24 +189,28 @@ refuse_header(const char *message, const char *hint)
 			errhint("%s", hint));
 }
 
-/* Adds a header, in place of any with that name. */
-static void
-set_header(BxEndpoint *endpoint, const char *name, const char *value)
+char *
+bx_endpoint_header(const BxEndpoint *endpoint, const char *name)
 {
 	size_t length = strlen(name);
 	ListCell *cell;
 
+	foreach(cell, endpoint->headers)
+		if (strcspn(lfirst(cell), ":;") == length &&
+			pg_strncasecmp(lfirst(cell), name, length) == 0)
+			return lfirst(cell);
+	return NULL;
+}
+
+/* Adds a header, in place of any with that name. */
+static void
+set_header(BxEndpoint *endpoint, const char *name, const char *value)
+{
 	for (const char *c = value; *c != '\0'; c++)
 		if (((unsigned char) *c < ' ' && *c != '\t') || *c == '\x7f')
 			refuse_header(psprintf("invalid value for header \"%s\"", name),
 						  "It cannot hold a line break or another control character.");
-	foreach(cell, endpoint->headers)
-	{
-		const char *line = lfirst(cell);
-
-		if (strcspn(line, ":;") == length && pg_strncasecmp(line, name, length) == 0)
-			endpoint->headers = foreach_delete_current(endpoint->headers, cell);
-	}
+	endpoint->headers = list_delete_ptr(endpoint->headers, bx_endpoint_header(endpoint, name));
 
 	/* A semicolon is libcurl's way to say that a header is empty. */
 	value += strspn(value, " \t");

@@ -10,8 +10,6 @@
 
 #define BX_MAX_CONCURRENCY 256
 
-#define BX_WORD_CHARS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
-
 typedef struct BxEndpoint
 {
 	BxScope *scope;
@@ -40,6 +38,12 @@ extern const char *bx_endpoint_run_value(const char *name, void *arg);
 
 /* Fills in the template.  A value that would change the path is an error of class 22. */
 extern char *bx_endpoint_target(const BxEndpoint *endpoint, BxLookup lookup, void *arg);
+
+/* The URL to ask for.  Only this holds the user mapping's query fields, so it must not be kept. */
+extern char *bx_endpoint_url(const BxEndpoint *endpoint, const char *target);
+
+/* The line of the header with this name, or NULL. */
+extern char *bx_endpoint_header(const BxEndpoint *endpoint, const char *name);
 
 /* The target that a redirect or a link in the answer to "from" leads to, or NULL if outside. */
 extern char *bx_endpoint_follow(const BxEndpoint *endpoint, const char *from,

@@ -11,12 +11,12 @@
 
 #include "access/transam.h"
 #include "access/xact.h"
-#include "common/hashfn.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 
 #include "io/http/ledger.h"
 #include "io/http/pack.h"
+#include "io/http/slice.h"
 
 #define FORMAT_VERSION 1
 
@@ -108,7 +108,7 @@ append(const BxLedger *ledger, List *list, void *element)
 BxFolder *
 bx_ledger_folder(BxLedger *ledger, const char *name)
 {
-	int64 id = (int64) hash_bytes_extended((const unsigned char *) name, (int) strlen(name), 0);
+	int64 id = (int64) bx_slice_digest(bx_slice_of(name), 0);
 	bool found;
 	BxFolder *folder = hash_search(ledger->by_id, &id, HASH_ENTER, &found);
 

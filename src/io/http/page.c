@@ -7,11 +7,11 @@
  */
 #include "postgres.h"
 
-#include "common/hashfn.h"
 #include "utils/builtins.h"
 
 #include "compat.h"
 #include "io/http/page.h"
+#include "io/http/utf8.h"
 #include "util/json.h"
 
 #define EVERY_ELEMENT "[*]"
@@ -149,8 +149,8 @@ take_items(BxPage *page, const BxSlices *slices)
 {
 	page->items = slices->elements;
 	page->count = slices->count;
-	page->digest =
-		hash_bytes_extended((const unsigned char *) slices->array.text, slices->array.length, 0);
+	for (int i = 0; i < page->count; i++)
+		page->digest += bx_slice_digest(page->items[i], 0);
 }
 
 static void
@@ -168,16 +168,14 @@ take_found(BxPage *page, Jsonb *found)
 
 /* For any path and any answer, good or bad. */
 static void
-parse_whole(BxPage *page, const BxEndpoint *endpoint, const BxJsonPath *path,
-			const BxJsonPath *next_path)
+parse_whole(BxPage *page, const BxEndpoint *endpoint, const BxJsonPath *path)
 {
 	Jsonb *document = bx_request_json(endpoint, &page->request, &page->error);
 	Jsonb *found;
 
 	if (document == NULL)
 		return;
-	if (next_path->text != NULL)
-		page->at_next = first_match(next_path, document);
+	page->envelope = document;
 
 	if ((found = select_items(path, document)) == NULL)
 		page->error = bx_request_bad_answer(
@@ -188,7 +186,7 @@ parse_whole(BxPage *page, const BxEndpoint *endpoint, const BxJsonPath *path,
 	{
 		take_found(page, found);
 		page->listed = JB_ROOT_IS_ARRAY(found);
-		page->enveloped = path->text == NULL && JB_ROOT_IS_OBJECT(found) && holds_list(found);
+		page->wrapped = path->text == NULL && JB_ROOT_IS_OBJECT(found) && holds_list(found);
 	}
 	else if (bx_json_as_text(found) != NULL)
 		page->error = bx_request_bad_answer(
@@ -205,16 +203,14 @@ parse_plainly(BxPage *page, const BxJsonPath *path, const BxJsonPath *next_path)
 
 	if (text == NULL || !bx_slice_array(text, (int) strlen(text), path->keys, &slices))
 		return false;
-	if (next_path->text != NULL)
-	{
-		char *rest = psprintf("%s[]%s", pnstrdup(text, slices.array.text - text),
-							  slices.array.text + slices.array.length);
-		Jsonb *envelope = bx_slice_parse((BxSlice){rest, (int) strlen(rest)});
 
-		if (envelope == NULL)
-			return false;
-		page->at_next = first_match(next_path, envelope);
-	}
+	/* Without next_path, only the first page and empty ones are searched for clues. */
+	if (next_path->text != NULL || page->place.number == 0 || slices.count == 0)
+		page->envelope =
+			bx_slice_parse(bx_slice_of(psprintf("%s[]%s", pnstrdup(text, slices.array.text - text),
+												slices.array.text + slices.array.length)));
+	if (next_path->text != NULL && page->envelope == NULL)
+		return false;
 	take_items(page, &slices);
 	page->listed = true;
 	return true;
@@ -225,14 +221,20 @@ bx_page_parse(BxPage *page, const BxEndpoint *endpoint, const BxJsonPath *items_
 			  const BxJsonPath *next_path)
 {
 	const BxAnswer *answer = &page->request.answer;
+	bool converting;
 
 	if (answer->length == 0 && (answer->status == BX_HTTP_NO_CONTENT || page->request.consumes))
 		return;
+	converting = bx_utf8_begin();
 	if (!parse_plainly(page, items_path, next_path))
-		parse_whole(page, endpoint, items_path, next_path);
+		parse_whole(page, endpoint, items_path);
+	bx_utf8_end(converting);
+
+	if (next_path->text != NULL && page->envelope != NULL)
+		page->at_next = first_match(next_path, page->envelope);
 	if (page->error != NULL)
 	{
 		page->count = 1;
-		page->digest = hash_bytes_extended((unsigned char *) answer->body, (int) answer->length, 0);
+		page->digest = bx_slice_digest((BxSlice){answer->body, (int) answer->length}, 0);
 	}
 }

@@ -32,10 +32,11 @@ typedef struct BxPage
 	/* Set when it is parsed. */
 	BxSlice *items;
 	int count;
+	Jsonb *envelope;  /* the answer, perhaps without its items; or NULL */
 	Jsonb *at_next;	  /* what is at next_path, or NULL */
-	uint64 digest;	  /* of the items */
+	uint64 digest;	  /* of the items, in any order */
 	bool listed;	  /* they were in an array */
-	bool enveloped;	  /* its one item looks like a wrapper around the real ones */
+	bool wrapped;	  /* its one item looks like a wrapper around the real ones */
 	ErrorData *error; /* why it is of no use; then it counts as one item */
 
 	/* Set when it is followed. */

@@ -12,9 +12,8 @@
 
 #include "io/chunk.h"
 #include "io/http/pager.h"
-#include "io/http/utf8.h"
 
-/* How long items are held back in the hope of a full chunk. */
+/* How long pages are held back in the hope of a full chunk. */
 #define PATIENCE_MS 1000
 
 #define TEND_MS 1
@@ -32,6 +31,7 @@ bx_pager_create(BxPaging *paging, int part)
 	pager->paging = paging;
 	pager->stash = (BxStash){endpoint, bx_scope_shelf(endpoint->scope, part, BX_ALL_PARTITIONS)};
 	pager->client = bx_client_create(endpoint, part);
+	pager->probe = (BxProbe){.paging = paging, .client = pager->client};
 	pager->stride = paging->page_size;
 	return pager;
 }
@@ -111,7 +111,7 @@ most_guesses(const BxPager *pager)
 	Size wanted = (Size) concurrency + pager->limit / Max(pager->stride, 1);
 	Size room = Min(AHEAD_BYTES / Max(pager->page_bytes, 1), AHEAD_PAGES);
 
-	if (!pager->steady || pager->paging->kind > BX_PAGING_PAGE || concurrency == 1 ||
+	if (!pager->steady || !bx_paging_counts(pager->paging) || concurrency == 1 ||
 		pager->short_page != NULL)
 		return 0;
 	return concurrency + (int) Min(wanted, room);
@@ -174,7 +174,7 @@ raise_failure(const BxPaging *paging, const BxPage *page)
 {
 	ErrorData *error = bx_request_error(paging->endpoint, &page->request, false);
 
-	if (paging->kind <= BX_PAGING_PAGE && page->place.number > 0 && error->hint == NULL &&
+	if (bx_paging_counts(paging) && page->place.number > 0 && error->hint == NULL &&
 		bx_request_outcome(&page->request) == BX_OUTCOME_REFUSED)
 		error->hint = pstrdup(
 			"If the service answers so after its last page, follow its next links with paging => 'link'.");
@@ -187,13 +187,10 @@ parse(BxPager *pager, BxPage *page)
 	BxPaging *paging = pager->paging;
 	const BxEndpoint *endpoint = paging->endpoint;
 	MemoryContext caller = MemoryContextSwitchTo(page->request.context);
-	bool converting;
 
 	if (bx_request_outcome(&page->request) != BX_OUTCOME_ACCEPTED)
 		raise_failure(paging, page);
-	converting = bx_utf8_begin();
 	bx_page_parse(page, endpoint, &paging->items_path, &paging->next_path);
-	bx_utf8_end(converting);
 
 	/* A consumed page cannot be asked for again, so it is a bad record that may be skipped. */
 	if (page->error != NULL && !paging->consumes)
@@ -231,10 +228,10 @@ advance(BxPager *pager)
 	else
 		forget_guesses(pager);
 
-	if (bx_probe_doubts(&pager->probe, pager->paging, page))
+	if (bx_probe_doubts(&pager->probe, page))
 	{
 		forget_guesses(pager);
-		bx_probe_check(pager->paging, pager->client, page);
+		bx_probe_settle(&pager->probe, page);
 	}
 	return true;
 }
@@ -266,15 +263,14 @@ bx_pager_fetch(BxPager *pager, const BxPageMark *place, int skip, int limit)
 	move_to(pager, place, skip);
 	while (!has_ended(pager))
 	{
-		int64 available = pager->items - skip;
-
-		if (available >= limit || (available > 0 && (pager->bytes >= BX_CHUNK_BYTES ||
-													 GetCurrentTimestamp() >= patience)))
+		/* Even empty pages move the position on. */
+		if (pager->ready > 0 && (pager->items - skip >= limit || pager->bytes >= BX_CHUNK_BYTES ||
+								 GetCurrentTimestamp() >= patience))
 			break;
 		if (advance(pager))
 			bx_pager_tend(pager);
 		else
-			(void) await_page(pager, available > 0 ? patience : DT_NOEND);
+			(void) await_page(pager, pager->ready > 0 ? patience : DT_NOEND);
 	}
 
 	/* The service works on the next pages while these are written. */

@@ -34,7 +34,7 @@ extern BxPager *bx_pager_create(BxPaging *paging, int part);
 
 /*
  * Waits until the ready pages hold "limit" items after the first "skip" of the
- * page at "place", or all that there are.  If the service is slow, any will do.
+ * page at "place", or all that there are.  If the service is slow, any page will do.
  */
 extern void bx_pager_fetch(BxPager *pager, const BxPageMark *place, int skip, int limit);
 

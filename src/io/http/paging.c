@@ -7,8 +7,7 @@
  */
 #include "postgres.h"
 
-#include "common/hashfn.h"
-
+#include "io/http/envelope.h"
 #include "io/http/link.h"
 #include "io/http/paging.h"
 #include "io/http/url.h"
@@ -21,6 +20,9 @@
 
 /* A queue may hold the same message twice, so this many pages of just that one are believed. */
 #define MAX_SAME_MESSAGE 10
+
+/* A search may go through many pages that have no match, but not for ever. */
+#define MAX_EMPTY_PAGES 1000
 
 static const char *const kinds[] = {"offset", "page", "cursor", "link", "none", NULL};
 static const char *const param_options[] = {"offset_param", "page_param", "cursor_param"};
@@ -41,7 +43,7 @@ check_options(const BxPaging *paging, Jsonb *spec)
 
 	for (int i = 0; i < (int) lengthof(param_options); i++)
 		refuse_option(paging, spec, param_options[i], i == (int) kind);
-	refuse_option(paging, spec, "first", kind <= BX_PAGING_PAGE);
+	refuse_option(paging, spec, "first", bx_paging_counts(paging));
 	refuse_option(paging, spec, "next_path", kind == BX_PAGING_CURSOR || kind == BX_PAGING_LINK);
 
 	if (kind == BX_PAGING_CURSOR && paging->next_path.text == NULL)
@@ -88,10 +90,10 @@ bx_paging_create(BxEndpoint *endpoint, Jsonb *spec)
 	paging->next_path = bx_jsonpath_option(spec, "next_path");
 	check_options(paging, spec);
 
-	if (paging->kind > BX_PAGING_PAGE && !paging->size_stated && !bx_json_has(spec, "size_param"))
+	if (!bx_paging_counts(paging) && !paging->size_stated && !bx_json_has(spec, "size_param"))
 		paging->size_param = "";
 	endpoint->shown_fields = list_make1(pstrdup(paging->size_param));
-	if (paging->kind <= BX_PAGING_PAGE)
+	if (bx_paging_counts(paging))
 		endpoint->shown_fields = lappend(endpoint->shown_fields, pstrdup(paging->param));
 	paging->recent = palloc0(sizeof(uint64) * RECENT_TOKENS);
 	return paging;
@@ -104,7 +106,7 @@ target_of(const BxPaging *paging, const BxPageMark *place)
 
 	if (paging->kind == BX_PAGING_LINK && place->token != NULL)
 		return place->token;
-	if (paging->kind <= BX_PAGING_PAGE)
+	if (bx_paging_counts(paging))
 		target = bx_url_set_field(target, paging->param, psprintf(INT64_FORMAT, place->at));
 	else if (place->token != NULL)
 		target = bx_url_set_field(target, paging->param, place->token);
@@ -137,8 +139,8 @@ bx_paging_step(const BxPaging *paging, const BxPageMark *place, int count)
 	return next;
 }
 
-static void
-refuse_page(const BxPaging *paging, const BxPage *page, const char *problem, const char *hint)
+void
+bx_paging_refuse(const BxPaging *paging, const BxPage *page, const char *problem, const char *hint)
 {
 	const BxEndpoint *endpoint = paging->endpoint;
 
@@ -150,7 +152,7 @@ refuse_page(const BxPaging *paging, const BxPage *page, const char *problem, con
 void
 bx_paging_refuse_ignored(const BxPaging *paging, const BxPage *page, const char *sign)
 {
-	refuse_page(
+	bx_paging_refuse(
 		paging, page, psprintf("the service ignores paging: %s", sign),
 		"Check offset_param, page_param, cursor_param or next_path, or choose another paging, such as 'none'.");
 }
@@ -180,17 +182,16 @@ check_items_are_new(const BxPaging *paging, BxPage *page)
 	if (!paging->consumes && (repeated || page->digest == place->first_digest))
 		bx_paging_refuse_ignored(paging, page, "it gave the same items again");
 	if (page->next.repeats >= MAX_SAME_MESSAGE || (page->next.repeats > 0 && !is_one_message(page)))
-		refuse_page(paging, page,
-					"the service gave the same items again, so it may not delete them",
-					"The page is stored.  If its items are new, restart the run.");
+		bx_paging_refuse(paging, page,
+						 "the service gave the same items again, so it may not delete them",
+						 "The page is stored.  If its items are new, restart the run.");
 }
 
 /* A short cycle is in "recent".  The anchor, which moves ever more rarely, finds any other. */
 static void
 check_token_is_new(BxPaging *paging, BxPage *page)
 {
-	const char *token = page->next.token;
-	uint64 digest = hash_bytes_extended((const unsigned char *) token, (int) strlen(token), 0);
+	uint64 digest = bx_slice_digest(bx_slice_of(page->next.token), 0);
 	uint64 *recent = &paging->recent[digest % RECENT_TOKENS];
 	int64 number = page->next.number;
 
@@ -212,7 +213,8 @@ token_at_path(const BxPaging *paging, BxPage *page)
 	if (found == NULL)
 		return NULL;
 	if (!JsonbExtractScalar(&found->root, &value) || (value.type == jbvBool && value.val.boolean))
-		refuse_page(paging, page, "what is at next_path is neither a string nor a number", NULL);
+		bx_paging_refuse(paging, page, "what is at next_path is neither a string nor a number",
+						 NULL);
 	token = value.type == jbvBool ? NULL : bx_json_as_text(found);
 	return token != NULL && *token != '\0' ? token : NULL;
 }
@@ -229,20 +231,55 @@ next_token(const BxPaging *paging, BxPage *page)
 	token = bx_endpoint_follow(paging->endpoint, page->request.target,
 							   paging->next_path.text ? bx_utf8(token) : token);
 	if (token == NULL)
-		refuse_page(
+		bx_paging_refuse(
 			paging, page, "its next link leaves the service",
 			"A link must stay within the server's url or, without a server, the URL's origin.");
 	return token;
 }
 
+const char *
+bx_paging_lack(const BxPaging *paging, const BxPage *page)
+{
+	if (paging->next_path.text != NULL)
+		return page->at_next ? NULL : psprintf("nothing at next_path %s", paging->next_path.text);
+	return paging->kind == BX_PAGING_LINK && page->request.answer.links == NULL ? "no Link header"
+																				: NULL;
+}
+
+/* A service that can be polled has a cursor even then: the same, or a new one and a flag. */
+static bool
+says_nothing_yet(const BxPage *page)
+{
+	const char *token = page->place.token;
+	BxClues clues;
+
+	if (token != NULL && strcmp(token, page->next.token) == 0)
+		return true;
+	clues = bx_envelope_clues(page->envelope);
+	return clues.no_more != NULL && clues.more == NULL;
+}
+
+static void
+follow_token(BxPaging *paging, BxPage *page)
+{
+	page->next.token = next_token(paging, page);
+	page->last = page->next.token == NULL || (page->count == 0 && says_nothing_yet(page));
+	if (page->last)
+		return;
+	check_token_is_new(paging, page);
+	paging->empty_pages = page->count == 0 ? paging->empty_pages + 1 : 0;
+	if (paging->empty_pages >= MAX_EMPTY_PAGES)
+		bx_paging_refuse(paging, page,
+						 psprintf("%d pages in a row have led on without an item", MAX_EMPTY_PAGES),
+						 "If items are still to come, restart the run.");
+}
+
 void
 bx_paging_follow(BxPaging *paging, BxPage *page)
 {
-	const char *token = page->place.token;
-
 	page->next = bx_paging_step(paging, &page->place, page->count);
-	if (page->enveloped && paging->kind <= BX_PAGING_PAGE)
-		refuse_page(
+	if (page->wrapped && bx_paging_counts(paging))
+		bx_paging_refuse(
 			paging, page, "the answer is an object with a list in it",
 			"Say where the items are with items_path.  If the object is the one item, use paging => 'none'.");
 
@@ -250,29 +287,22 @@ bx_paging_follow(BxPaging *paging, BxPage *page)
 	page->next.listed |= page->listed;
 	if (page->place.listed && !page->listed && page->count > 0 && paging->items_path.text == NULL &&
 		!paging->consumes)
-		refuse_page(paging, page, "the answer is an object, where the pages before were arrays",
-					NULL);
+		bx_paging_refuse(paging, page,
+						 "the answer is an object, where the pages before were arrays", NULL);
 	if (page->count > 0)
 		check_items_are_new(paging, page);
 
-	if (paging->kind != BX_PAGING_CURSOR && paging->kind != BX_PAGING_LINK)
-	{
+	if (paging->kind == BX_PAGING_CURSOR || paging->kind == BX_PAGING_LINK)
+		follow_token(paging, page);
+	else
 		page->last = page->count == 0 || (paging->kind == BX_PAGING_NONE && !paging->consumes);
-		return;
-	}
-
-	/* A service that can be polled answers "nothing yet" with the cursor that it was given. */
-	page->next.token = next_token(paging, page);
-	page->last = page->next.token == NULL ||
-				 (page->count == 0 && token != NULL && strcmp(token, page->next.token) == 0);
-	if (!page->last)
-		check_token_is_new(paging, page);
 }
 
 void
 bx_paging_forget(BxPaging *paging)
 {
 	memset(paging->recent, 0, sizeof(uint64) * RECENT_TOKENS);
+	paging->empty_pages = 0;
 }
 
 void

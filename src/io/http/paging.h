@@ -32,8 +32,16 @@ typedef struct BxPaging
 	BxJsonPath items_path;
 	BxJsonPath next_path;
 
-	uint64 *recent; /* digests of cursors or links that were followed */
+	uint64 *recent;	 /* digests of cursors or links that were followed */
+	int empty_pages; /* in a row, up to the last that was followed */
 } BxPaging;
+
+/* Whether pages are asked for by a number, so that the next ones can be guessed. */
+static inline bool
+bx_paging_counts(const BxPaging *paging)
+{
+	return paging->kind == BX_PAGING_OFFSET || paging->kind == BX_PAGING_PAGE;
+}
 
 extern BxPaging *bx_paging_create(BxEndpoint *endpoint, Jsonb *spec);
 
@@ -45,6 +53,13 @@ extern BxPageMark bx_paging_step(const BxPaging *paging, const BxPageMark *place
 
 /* Sets "next" or "last" in a page that has been parsed.  Raises if the service is in a loop. */
 extern void bx_paging_follow(BxPaging *paging, BxPage *page);
+
+/* What a page lacks, as a phrase, if it has no place at all for a cursor or link.  Else NULL. */
+extern const char *bx_paging_lack(const BxPaging *paging, const BxPage *page);
+
+/* Raises the error that a page is of no use, as "problem" goes on to say. */
+extern void bx_paging_refuse(const BxPaging *paging, const BxPage *page, const char *problem,
+							 const char *hint);
 
 /* Raises the error that the service ignores paging, as this sign shows. */
 extern void bx_paging_refuse_ignored(const BxPaging *paging, const BxPage *page, const char *sign);

@@ -1,110 +1,190 @@
 /*
  * probe.c
- *		Expose a service that ignores paging although its answers differ.
+ *		Settle a doubt about a service's paging, by asking the service.
  *
- * If each item bears the time of the answer, no two pages are the same.  Yet
- * pages may rightly look alike, so a likeness only raises a doubt.  The service
- * settles it: far beyond any end, one that pages has no such items.
+ * A service may ignore paging although its answers differ, and would be read for
+ * ever.  A first page may seem to be the last because the way on was looked for
+ * in the wrong place, and the rest would never be read.  Sound services can look
+ * like either, so a doubt is an error only once the service has confirmed it.
+ *
+ * No cursor is sent that the reader has sent or will send: it may work only once.
  */
 #include "postgres.h"
 
 #include "utils/timestamp.h"
 
+#include "io/http/envelope.h"
+#include "io/http/link.h"
 #include "io/http/probe.h"
-#include "io/http/utf8.h"
+#include "io/http/secret.h"
 
 /* An offset beyond any end, which a service can still hold in 32 bits. */
 #define FAR_OFFSET 1000000000
 
-/* So many pages raise a doubt whatever they look like. */
+/* So many pages raise a doubt where their looks could not. */
 #define MANY_PAGES 1000
 
+/* The page at this place, or NULL unless it has items of the same form as the doubted one's. */
+static BxPage *
+ask(const BxProbe *probe, const BxPage *doubted, BxPageMark place)
+{
+	const BxPaging *paging = probe->paging;
+	BxPage *page = palloc0(sizeof(BxPage));
+
+	page->request = bx_paging_request(paging, &place);
+	page->request.probes = true;
+	bx_client_add(probe->client, &page->request);
+	(void) bx_client_wait(probe->client, DT_NOEND);
+	if (bx_request_outcome(&page->request) != BX_OUTCOME_ACCEPTED)
+		return NULL;
+
+	bx_page_parse(page, paging->endpoint, &paging->items_path, &paging->next_path);
+	return page->error == NULL && page->count > 0 && page->listed == doubted->listed ? page : NULL;
+}
+
+static bool
+are_alike(const BxPage *one, const BxPage *other)
+{
+	BxSample samples[] = {bx_sample_take(one), bx_sample_take(other)};
+
+	return one->digest == other->digest || bx_sample_resembles(&samples[0], &samples[1]);
+}
+
+/* A service that pages has nothing there, or else always its last page. */
+static bool
+has_items_far_beyond(const BxProbe *probe, const BxPage *page)
+{
+	const BxPaging *paging = probe->paging;
+	int size = paging->kind == BX_PAGING_PAGE ? Max(page->count, paging->page_size) : 1;
+	BxPageMark place = {.at = page->place.at + FAR_OFFSET / size};
+	BxPage *far = ask(probe, page, place);
+	BxPage *again = far ? ask(probe, page, place) : NULL;
+
+	return again != NULL &&
+		   (again->digest != far->digest || (far->count > 1 && are_alike(far, page)));
+}
+
+/* Asking for the first page twice shows which members change by themselves. */
+static bool
+repeats_first_page(const BxProbe *probe, const BxPage *page)
+{
+	BxPage *first = ask(probe, page, (BxPageMark){0});
+	BxPage *again = first ? ask(probe, page, (BxPageMark){0}) : NULL;
+	BxSample samples[3];
+
+	if (again == NULL)
+		return false;
+	samples[0] = bx_sample_take(page);
+	samples[1] = bx_sample_take(first);
+	samples[2] = bx_sample_take(again);
+	return bx_sample_repeats(&samples[0], &samples[1], &samples[2]);
+}
+
+static bool
+cursor_leads_on(const BxProbe *probe, const BxPage *page, char *cursor)
+{
+	BxPage *next = probe->paging->kind == BX_PAGING_CURSOR
+					   ? ask(probe, page, (BxPageMark){.token = cursor})
+					   : NULL;
+
+	return next != NULL && next->digest != page->digest &&
+		   (page->count == 1 || !are_alike(page, next));
+}
+
+/* Items may just fill their only page.  But then a smaller one has a way on. */
+static bool
+is_cut_off(const BxProbe *probe, const BxPage *page)
+{
+	BxPaging resized = *probe->paging;
+	BxPage *other;
+
+	if (*resized.size_param == '\0' || page->count < resized.page_size)
+		return false;
+	resized.page_size = page->count > 1 ? page->count - 1 : 2;
+	resized.size_stated = true;
+	other = ask(&(BxProbe){&resized, probe->client}, page, (BxPageMark){0});
+	return other != NULL && (other->count > page->count ||
+							 (other->count < page->count && bx_paging_lack(&resized, other)));
+}
+
 static void
-find_ends(const BxPage *page, Jsonb **ends)
+refuse_end(const BxPaging *paging, const BxPage *page, const char *sign, const char *path,
+		   const char *hint)
 {
-	bool converting = bx_utf8_begin();
+	path = path ? bx_secret_excerpt(NIL, path, strlen(path)) : "";
+	bx_paging_refuse(
+		paging, page,
+		psprintf("the first page has %s, although %s%s", bx_paging_lack(paging, page), sign, path),
+		hint);
+}
 
-	ends[0] = bx_slice_parse(page->items[0]);
-	ends[1] = bx_slice_parse(page->items[page->count - 1]);
-	bx_utf8_end(converting);
+static void
+check_only_page(const BxProbe *probe, const BxPage *page)
+{
+	const char *hint = "Give next_path the place of the next cursor or link.  If the service has "
+					   "none, choose another paging.";
+	const BxPaging *paging = probe->paging;
+	const char *links = page->request.answer.links;
+	BxClues clues = bx_envelope_clues(page->envelope);
+
+	if (links != NULL && bx_link_next(links) != NULL)
+		refuse_end(paging, page, "its Link header has a next page", NULL,
+				   "Use paging => 'link' without next_path.");
+	if (clues.no_more != NULL && clues.more == NULL)
+		return;
+	if (clues.next != NULL)
+		refuse_end(paging, page, "it names a next page at ", clues.next, hint);
+	if (clues.cursor != NULL && cursor_leads_on(probe, page, clues.cursor_value))
+		refuse_end(paging, page, "more items follow the cursor at ", clues.cursor, hint);
+	if (clues.more != NULL)
+		refuse_end(paging, page, "it tells of more pages at ", clues.more, hint);
+	if (is_cut_off(probe, page))
+		refuse_end(paging, page, "it is full", NULL, hint);
 }
 
 static bool
-agree(Jsonb *one, Jsonb *other, const char *key)
-{
-	return bx_json_equal(bx_json_member(one, key), bx_json_member(other, key));
-}
-
-/* Whether a key that tells a page's ends apart, as an id would, has the same values in both. */
-static bool
-looks_like(const BxPage *page, Jsonb *const *before)
-{
-	Jsonb *after[2];
-	List *keys = bx_json_keys(before[0]);
-	ListCell *cell;
-
-	find_ends(page, after);
-	foreach(cell, keys)
-	{
-		const char *key = lfirst(cell);
-
-		if (!agree(before[0], before[1], key) && agree(before[0], after[0], key) &&
-			agree(before[1], after[1], key))
-			return true;
-	}
-	return false;
-}
-
-bool
-bx_probe_doubts(BxProbe *probe, const BxPaging *paging, const BxPage *page)
+resembles_first(BxProbe *probe, const BxPage *page)
 {
 	MemoryContext caller;
+	BxSample sample;
 
-	if (paging->kind > BX_PAGING_PAGE || page->last)
+	if (probe->pages == 2 || page->count < 2)
 		return false;
-	if (page->place.number == MANY_PAGES || probe->pages == 2)
-		return page->place.number == MANY_PAGES;
 	if (probe->pages++ > 0)
-		return looks_like(page, probe->ends);
-	caller = MemoryContextSwitchTo(paging->endpoint->scope->context);
-	find_ends(page, probe->ends);
+	{
+		sample = bx_sample_take(page);
+		return bx_sample_resembles(&probe->first, &sample);
+	}
+	caller = MemoryContextSwitchTo(probe->paging->endpoint->scope->context);
+	probe->first = bx_sample_take(page);
 	MemoryContextSwitchTo(caller);
 	return false;
 }
 
-/* The page far beyond this one, or NULL if it has no items. */
-static BxPage *
-ask_far_beyond(const BxPaging *paging, BxClient *client, const BxPage *page)
+bool
+bx_probe_doubts(BxProbe *probe, const BxPage *page)
 {
-	BxPage *far = palloc0(sizeof(BxPage));
-	bool converting;
+	const BxPaging *paging = probe->paging;
 
-	far->place.at =
-		page->place.at +
-		FAR_OFFSET / (paging->kind == BX_PAGING_PAGE ? Max(page->count, paging->page_size) : 1);
-	far->request = bx_paging_request(paging, &far->place);
-	far->request.probes = true;
-	bx_client_add(client, &far->request);
-	(void) bx_client_wait(client, DT_NOEND);
-	if (bx_request_outcome(&far->request) != BX_OUTCOME_ACCEPTED)
-		return NULL;
-
-	converting = bx_utf8_begin();
-	bx_page_parse(far, paging->endpoint, &paging->items_path, &paging->next_path);
-	bx_utf8_end(converting);
-	return far->error == NULL && far->count > 0 && far->listed == page->listed ? far : NULL;
+	if (paging->kind == BX_PAGING_NONE)
+		return false;
+	if (page->last)
+		return page->place.number == 0 && !page->stashed && !paging->next_path.lax &&
+			   bx_paging_lack(paging, page) != NULL;
+	if (page->place.number == MANY_PAGES && (bx_paging_counts(paging) || page->count == 1))
+		return true;
+	return resembles_first(probe, page);
 }
 
 void
-bx_probe_check(const BxPaging *paging, BxClient *client, const BxPage *page)
+bx_probe_settle(const BxProbe *probe, const BxPage *page)
 {
-	BxPage *far = ask_far_beyond(paging, client, page);
-	BxPage *again = far ? ask_far_beyond(paging, client, page) : NULL;
-	Jsonb *ends[2];
+	const BxPaging *paging = probe->paging;
 
-	if (again == NULL)
-		return;
-	find_ends(page, ends);
-	if (again->digest != far->digest || looks_like(far, ends))
+	if (page->last)
+		check_only_page(probe, page);
+	else if (bx_paging_counts(paging) && has_items_far_beyond(probe, page))
 		bx_paging_refuse_ignored(paging, page, "it has items far beyond any last page");
+	else if (!bx_paging_counts(paging) && repeats_first_page(probe, page))
+		bx_paging_refuse_ignored(paging, page, "it gave the items of its first page again");
 }

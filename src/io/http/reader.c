@@ -8,7 +8,6 @@
  */
 #include "postgres.h"
 
-#include "common/hashfn.h"
 #include "miscadmin.h"
 
 #include "io/http/pager.h"
@@ -139,7 +138,7 @@ static Jsonb *
 content_of(BxSlice slice)
 {
 	char *text = bx_fault_printable(slice.text, slice.length);
-	Jsonb *json = bx_slice_parse((BxSlice){text, (int) strlen(text)});
+	Jsonb *json = bx_slice_parse(bx_slice_of(text));
 
 	return json ? json : bx_json_string(text);
 }
@@ -248,24 +247,19 @@ http_locate(BxReader *base, const BxChunk *chunk, int item)
 static char *
 http_identify(BxReader *base, const BxChunk *chunk, int item)
 {
-	BxSlice slice = ((const Reading *) chunk->private)->texts[item];
-
 	return psprintf(UINT64_FORMAT,
-					hash_bytes_extended((const unsigned char *) slice.text, slice.length, 0));
+					bx_slice_digest(((const Reading *) chunk->private)->texts[item], 0));
 }
 
-/* The next page may have been looked for in the wrong place. */
+/* No probe has shown that more pages follow, but none may have been able to. */
 static void
-report_lone_page(const HttpReader *reader, const BxPage *page)
+report_only_page(const HttpReader *reader, const BxPage *page)
 {
-	const char *path = reader->paging->next_path.text;
+	const char *lack = bx_paging_lack(reader->paging, page);
 
-	if (path != NULL ? page->at_next == NULL
-					 : reader->paging->kind == BX_PAGING_LINK && page->request.answer.links == NULL)
-		bx_scope_event(
-			reader->base.scope, "one_page",
-			psprintf("The first page has %s, so it was the only one.",
-					 path ? psprintf("nothing at next_path %s", path) : "no Link header"));
+	if (lack != NULL)
+		bx_scope_event(reader->base.scope, "one_page",
+					   psprintf("The first page has %s, so it was the only one.", lack));
 }
 
 static void
@@ -288,7 +282,7 @@ http_settle(BxReader *base, const BxChunk *chunk)
 	if (from->count == 0 && to->count > 0)
 		bx_http_columns_report(reader->columns);
 	if (chunk->last && reading->page->place.number == 0)
-		report_lone_page(reader, reading->page);
+		report_only_page(reader, reading->page);
 }
 
 const BxReaderRoutine bx_http_reader = {

@@ -7,7 +7,9 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
+#include "utils/builtins.h"
 #include "utils/datum.h"
 
 #include "io/http/response.h"
@@ -55,7 +57,9 @@ bx_responder_create(const BxEndpoint *endpoint, const char *sql, TupleDesc desc)
 	responder->desc = add_columns(desc);
 	env = bx_scope_env(endpoint->scope, responder->desc);
 	responder->query = bx_query_prepare(sql, &env);
-	responder->names_response = strcasestr(sql, "response") != NULL;
+	responder->names_response = DatumGetBool(
+		DirectFunctionCall2Coll(texticregexeq, C_COLLATION_OID, CStringGetTextDatum(sql),
+								CStringGetTextDatum("\\mresponse\\M")));
 	return responder;
 }
 

@@ -23,8 +23,7 @@ typedef struct Sending
 	bool stopping;
 } Sending;
 
-/* A refusal shows that no copy was applied, unless it may be for another reason than the content.
- */
+/* A refusal of a resend shows that no copy was applied only if it blames the content. */
 static bool
 is_unapplied(const BxEntry *entry)
 {

@@ -5,6 +5,7 @@
 #ifndef BX_HTTP_SLICE_H
 #define BX_HTTP_SLICE_H
 
+#include "common/hashfn.h"
 #include "nodes/pg_list.h"
 #include "utils/jsonb.h"
 
@@ -20,6 +21,19 @@ typedef struct BxSlices
 	BxSlice *elements;
 	int count;
 } BxSlices;
+
+static inline BxSlice
+bx_slice_of(const char *text)
+{
+	return (BxSlice){text, (int) strlen(text)};
+}
+
+/* Digests are stored, in positions and in staged data. */
+static inline uint64
+bx_slice_digest(BxSlice slice, uint64 seed)
+{
+	return hash_bytes_extended((const unsigned char *) slice.text, slice.length, seed);
+}
 
 /*
  * Finds the array that these keys lead to.  Returns false if the text is not

@@ -11,8 +11,6 @@
 #include "utils/timestamp.h"
 
 #include "io/http/transfer.h"
-#include "io/http/url.h"
-#include "util/json.h"
 
 /* How much of an unwanted answer is kept: so much more than is quoted that no secret is cut. */
 #define KEPT_BYTES ((size_t) 64 * 1024)
@@ -170,20 +168,14 @@ add_header(BxTransfer *transfer, const char *line)
 static void
 set_headers(BxTransfer *transfer, const BxEndpoint *endpoint)
 {
-	static const char content_type[] = "Content-Type";
 	const BxRequest *request = transfer->request;
-	bool typed = false;
 	ListCell *cell;
 
 	curl_slist_free_all(transfer->headers);
 	transfer->headers = NULL;
 	foreach(cell, endpoint->headers)
-	{
 		add_header(transfer, lfirst(cell));
-		typed |= strcspn(lfirst(cell), ":;") == strlen(content_type) &&
-				 pg_strncasecmp(lfirst(cell), content_type, strlen(content_type)) == 0;
-	}
-	if (request->body != NULL && !typed)
+	if (request->body != NULL && bx_endpoint_header(endpoint, "Content-Type") == NULL)
 		add_header(transfer, "Content-Type: application/json");
 	if (request->key != NULL)
 		add_header(transfer, psprintf("Idempotency-Key: %s", request->key));
@@ -193,21 +185,6 @@ set_headers(BxTransfer *transfer, const BxEndpoint *endpoint)
 	SET(transfer, CURLOPT_HTTPHEADER, transfer->headers);
 }
 
-/* The user mapping's query fields are added only here, so that they are never stored. */
-static char *
-whole_url(const BxEndpoint *endpoint, const char *target)
-{
-	Jsonb *query = endpoint->service.query;
-	List *names = bx_json_keys(query);
-	ListCell *cell;
-
-	foreach(cell, names)
-		if (bx_json_has(query, lfirst(cell)))
-			target = bx_url_set_field(target, lfirst(cell),
-									  bx_json_as_text(bx_json_member(query, lfirst(cell))));
-	return psprintf("%s%s", endpoint->root, target);
-}
-
 void
 bx_transfer_prepare(BxTransfer *transfer, const BxEndpoint *endpoint)
 {
@@ -215,15 +192,14 @@ bx_transfer_prepare(BxTransfer *transfer, const BxEndpoint *endpoint)
 
 	if (transfer->handle == NULL)
 		open_handle(transfer, endpoint);
-	SET(transfer, CURLOPT_URL, whole_url(endpoint, request->target));
+	SET(transfer, CURLOPT_URL, bx_endpoint_url(endpoint, request->target));
 	if (request->body != NULL)
 		SET(transfer, CURLOPT_POSTFIELDS, request->body);
 	else
 		SET(transfer, CURLOPT_HTTPGET, 1L);
 	set_headers(transfer, endpoint);
 
-	/* A reused connection may close just as it is used, which looks like an answer that was lost.
-	 */
+	/* A reused connection may close just as it is used, which looks like a lost answer. */
 	SET(transfer, CURLOPT_FORBID_REUSE, (long) request->consumes);
 
 	transfer->sent_at = 0;

@@ -1,0 +1,23 @@
+/*
+ * envelope.h
+ *		What an answer says about further pages, beside its items.
+ */
+#ifndef BX_HTTP_ENVELOPE_H
+#define BX_HTTP_ENVELOPE_H
+
+#include "utils/jsonb.h"
+
+/* Each is the JSON path of such a member, or NULL. */
+typedef struct BxClues
+{
+	char *more;	   /* a flag that more pages follow */
+	char *no_more; /* a flag that none does */
+	char *next;	   /* a value whose name says that it leads to the next page */
+	char *cursor;  /* a value that may do so, or may be any other cursor */
+	char *cursor_value;
+} BxClues;
+
+/* The envelope may be NULL. */
+extern BxClues bx_envelope_clues(Jsonb *envelope);
+
+#endif
