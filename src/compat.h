@@ -139,4 +139,12 @@
 extern void _PG_init(void);
 #endif
 
+/* Whether this transaction holds exactly this lock on a table of this database. */
+#if PG_VERSION_NUM >= 170000
+#define bx_relation_is_locked(relid, mode) CheckRelationOidLockedByMe(relid, mode, false)
+#else
+#define bx_relation_is_locked(relid, mode)                                                         \
+	LockHeldByMe(&(LOCKTAG){MyDatabaseId, relid, 0, 0, LOCKTAG_RELATION, DEFAULT_LOCKMETHOD}, mode)
+#endif
+
 #endif

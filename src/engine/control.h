@@ -7,6 +7,7 @@
 
 #include "catalog/job.h"
 #include "engine/flow.h"
+#include "query/target.h"
 
 typedef enum BxIfRunning
 {
@@ -71,7 +72,11 @@ extern char *bx_resume_obstacle(const BxDefinition *definition, const BxVisit *v
 extern void bx_resume_chunk_step(const BxResume *resume, BxVisit *visit);
 
 /* Why the step's committed work is no longer in its targets, or NULL. */
-extern char *bx_resume_lost_work(List *units, bool copied);
+extern char *bx_resume_lost_work(const List *units, BxSince since);
+
+#define BX_HINT_FROM_STEP_OR_FORCE                                                                 \
+	"Pass from_step to batch_restart() to start the step afresh, or force => true to go on all "   \
+	"the same."
 
 extern void bx_resume_refuse(int64 run_id, const char *step, const char *why, bool forcible);
 

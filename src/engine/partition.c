@@ -14,6 +14,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "engine/control.h"
 #include "engine/isolate.h"
 #include "engine/pacing.h"
 #include "job/skip.h"
@@ -200,17 +201,31 @@ store_rejects(BxTurn *turn, const BxChunk *chunk)
 	bx_isolate_check_limit(chunk);
 }
 
+/*
+ * Fails the step if a table has lost what it wrote.  This comes after the write,
+ * whose lock keeps the table as it is.  A last chunk answers for the other
+ * partitions too, as they may have ended before the loss.
+ */
 static void
-mark_targets(BxPartitionWork *work, BxUnit *next)
+watch_targets(BxTurn *turn, const BxChunk *chunk, const BxTally *tally, BxUnit *next)
 {
+	BxPartitionWork *work = turn->work;
 	List *targets = work->pipeline->scope->effects.inserts;
 	TimestampTz now = GetCurrentTimestamp();
+	bool changed = bx_target_changed(next->targets);
+	bool has_siblings = next->partition > 0 || turn->step->workers > 1;
+	bool renew = changed || TimestampDifferenceExceeds(work->marked_at, now, MARK_EVERY_MS);
+	char *lost = NULL;
 
-	if (targets == NIL ||
-		(next->targets != NULL && !TimestampDifferenceExceeds(work->marked_at, now, MARK_EVERY_MS)))
-		return;
-	next->targets = bx_target_mark(targets);
-	work->marked_at = now;
+	if (changed || (chunk->last && has_siblings && targets != NIL))
+		lost = bx_resume_lost_work(bx_units_of_step(turn->visit->id), BX_SINCE_CHUNK);
+	if (lost != NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("its target has lost rows that it had written"), errdetail("%s", lost),
+				errhint(BX_HINT_FROM_STEP_OR_FORCE));
+	next->targets = bx_target_mark(next->targets, tally->written > 0 ? targets : NIL, renew);
+	if (renew)
+		work->marked_at = now;
 }
 
 /* Records what a written chunk did, and commits.  "count" has the malformed records too. */
@@ -228,8 +243,8 @@ commit_chunk(BxTurn *turn, BxChunk *chunk, int count, const BxTally *tally, Time
 		next.state = writer->routine->save(writer);
 
 	/* A step that never ends has no result that emptying its target could spoil. */
-	if (tally->written > 0 && !turn->follows)
-		mark_targets(work, &next);
+	if (!turn->follows)
+		watch_targets(turn, chunk, tally, &next);
 	store_rejects(turn, chunk);
 	PopActiveSnapshot();
 

@@ -11,7 +11,6 @@
 #include "job/owner.h"
 #include "job/params.h"
 #include "job/spec.h"
-#include "query/target.h"
 #include "util/attempt.h"
 
 void
@@ -20,8 +19,7 @@ bx_resume_refuse(int64 run_id, const char *step, const char *why, bool forcible)
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("cannot resume step \"%s\" of run " INT64_FORMAT, step, run_id),
 			errdetail("%s", why),
-			forcible ? errhint("Pass from_step to batch_restart() to start the step afresh, or "
-							   "force => true to go on all the same.")
+			forcible ? errhint(BX_HINT_FROM_STEP_OR_FORCE)
 					 : errhint("Put the definition back, pass from_step to batch_restart(), or "
 							   "abandon the run."));
 }
@@ -108,17 +106,14 @@ bx_resume_obstacle(const BxDefinition *definition, const BxVisit *visit)
 }
 
 char *
-bx_resume_lost_work(List *units, bool copied)
+bx_resume_lost_work(const List *units, BxSince since)
 {
-	char *lost = NULL;
+	List *marks = NIL;
+	ListCell *cell;
 
-	for (int i = 0; i < list_length(units) && lost == NULL; i++)
-	{
-		Jsonb *targets = ((BxUnit *) list_nth(units, i))->targets;
-
-		lost = targets ? bx_target_undone(targets, copied) : NULL;
-	}
-	return lost;
+	foreach(cell, units)
+		marks = lappend(marks, ((BxUnit *) lfirst(cell))->targets);
+	return bx_target_undone(marks, since);
 }
 
 /* Lets the reader refuse the partitions' positions, or move them. */
@@ -170,7 +165,9 @@ bx_resume_chunk_step(const BxResume *resume, BxVisit *visit)
 {
 	const BxRun *run = resume->flow->run;
 	List *units = bx_units_of_step(visit->id);
-	char *lost = resume->force ? NULL : bx_resume_lost_work(units, run->copied);
+	char *lost = resume->force
+					 ? NULL
+					 : bx_resume_lost_work(units, run->copied ? BX_SINCE_COPY : BX_SINCE_GAP);
 	ListCell *cell;
 
 	if (lost != NULL)

@@ -140,7 +140,7 @@ check_may_go_on(const BxTurn *turn)
 	if (turn->visit != NULL && turn->definition->once)
 		bx_refuse_second_completion(turn->run->job, turn->run->params);
 	if (turn->after_gap && turn->unit->phase >= BX_PHASE_WORK && turn->visit != NULL)
-		lost = bx_resume_lost_work(bx_units_of_step(turn->visit->id), false);
+		lost = bx_resume_lost_work(bx_units_of_step(turn->visit->id), BX_SINCE_GAP);
 	if (lost != NULL)
 		bx_resume_refuse(turn->run->id, turn->step->name, lost, true);
 }

@@ -6,6 +6,9 @@
  * must tell: VACUUM FULL and CLUSTER keep the transaction id that wrote each,
  * whereas after TRUNCATE or a crash none is older than the mark.  pg_upgrade
  * keeps OIDs, file nodes and transaction ids; a dump keeps only names.
+ *
+ * A mark is an array with an entry for each table that was written to.  A table
+ * that the step's own SQL empties is scratch space, and is not held against it.
  */
 #include "postgres.h"
 
@@ -14,9 +17,10 @@
 #include "access/relation.h"
 #include "access/tableam.h"
 #include "access/transam.h"
+#include "access/xact.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_inherits.h"
 #include "miscadmin.h"
+#include "partitioning/partdesc.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
@@ -25,69 +29,181 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "compat.h"
 #include "query/target.h"
 #include "util/json.h"
 
-/* A table that someone else has locked is not waited for. */
+static Oid
+marked_oid(Jsonb *table)
+{
+	return (Oid) bx_json_int(table, "oid", 0);
+}
+
+static char *
+marked_name(Jsonb *table)
+{
+	return quote_qualified_identifier(bx_json_text(table, "schema", ""),
+									  bx_json_text(table, "name", ""));
+}
+
+/* The table that has its name now, if any. */
+static Oid
+named_oid(Jsonb *table)
+{
+	return get_relname_relid(bx_json_text(table, "name", ""),
+							 get_namespace_oid(bx_json_text(table, "schema", ""), true));
+}
+
+/* Whether it still has its name and its file. */
 static bool
-may_hold_rows(Oid relid)
+is_unchanged(Jsonb *table)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(marked_oid(table)));
+	Oid node;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	node = ((Form_pg_class) GETSTRUCT(tuple))->relfilenode;
+	ReleaseSysCache(tuple);
+	return node == bx_json_int(table, "node", 0) && named_oid(table) == marked_oid(table);
+}
+
+/* Whether this very transaction has truncated, made or dropped it. */
+static bool
+is_own_doing(Oid relid)
+{
+	HeapTuple tuple;
+	bool own;
+
+	if (!bx_relation_is_locked(relid, AccessExclusiveLock))
+		return false;
+	tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	if (!HeapTupleIsValid(tuple))
+		return true;
+	own = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(tuple->t_data));
+	ReleaseSysCache(tuple);
+	return own;
+}
+
+/* Adds the table, or those of its partitions, that this transaction has locked for writing. */
+static List *
+add_written(List *written, Oid relid)
 {
 	Relation relation;
-	bool pages;
 
-	if (!ConditionalLockRelationOid(relid, AccessShareLock))
-		return true;
-	relation = try_relation_open(relid, NoLock);
-	pages = relation != NULL && RelationGetNumberOfBlocks(relation) > 0;
-	if (relation != NULL)
-		relation_close(relation, NoLock);
-	UnlockRelationOid(relid, AccessShareLock);
+	check_stack_depth();
+	if (!bx_relation_is_locked(relid, RowExclusiveLock) ||
+		(relation = try_relation_open(relid, NoLock)) == NULL)
+		return written;
+	if (relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+	{
+		PartitionDirectory directory = CreatePartitionDirectory(CurrentMemoryContext, true);
+		PartitionDesc partitions = PartitionDirectoryLookup(directory, relation);
+
+		for (int i = 0; i < partitions->nparts; i++)
+			written = add_written(written, partitions->oids[i]);
+		DestroyPartitionDirectory(directory);
+	}
+	else if (relation->rd_rel->relkind == RELKIND_RELATION && !RelationUsesLocalBuffers(relation))
+		written = lappend_oid(written, relid);
+	relation_close(relation, NoLock);
+	return written;
+}
+
+/* A locked table may be empty all the same, as is one whose rows are on Citus's nodes. */
+static bool
+holds_rows(Oid relid)
+{
+	Relation relation = relation_open(relid, NoLock);
+	bool pages = RelationGetNumberOfBlocks(relation) > 0;
+
+	relation_close(relation, NoLock);
 	return pages;
 }
 
-static List *
-mark_table(List *marks, Oid relid)
+/* The table is locked. */
+static Jsonb *
+mark_table(Oid relid)
 {
-	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
-	Form_pg_class class = HeapTupleIsValid(tuple) ? (Form_pg_class) GETSTRUCT(tuple) : NULL;
-	BxJsonBuilder mark;
+	Relation relation = relation_open(relid, NoLock);
+	BxJsonBuilder table;
 
-	if (class == NULL || class->relkind != RELKIND_RELATION ||
-		class->relpersistence == RELPERSISTENCE_TEMP || !may_hold_rows(relid))
-		return marks;
-	bx_json_begin(&mark);
-	bx_json_put_text(&mark, "schema", get_namespace_name(class->relnamespace));
-	bx_json_put_text(&mark, "name", NameStr(class->relname));
-	bx_json_put_int(&mark, "oid", relid);
-	bx_json_put_int(&mark, "node", class->relfilenode);
-	bx_json_put_bool(&mark, "logged", class->relpersistence == RELPERSISTENCE_PERMANENT);
-	return lappend(marks, bx_json_end(&mark));
+	bx_json_begin(&table);
+	bx_json_put_text(&table, "schema", get_namespace_name(RelationGetNamespace(relation)));
+	bx_json_put_text(&table, "name", RelationGetRelationName(relation));
+	bx_json_put_int(&table, "oid", relid);
+	bx_json_put_int(&table, "node", relation->rd_rel->relfilenode);
+	bx_json_put_int(&table, "xid", ReadNextTransactionId());
+	bx_json_put_bool(&table, "logged", RelationIsPermanent(relation));
+	relation_close(relation, NoLock);
+	return bx_json_end(&table);
+}
+
+static Jsonb *
+as_scratch(Jsonb *table)
+{
+	BxJsonBuilder scratch;
+
+	bx_json_begin(&scratch);
+	bx_json_put_all(&scratch, table);
+	bx_json_put_bool(&scratch, "scratch", true);
+	return bx_json_end(&scratch);
+}
+
+static bool
+is_scratch(Jsonb *table)
+{
+	return bx_json_bool(table, "scratch", false);
+}
+
+bool
+bx_target_changed(Jsonb *mark)
+{
+	List *tables = bx_json_elements(mark);
+	ListCell *cell;
+
+	foreach(cell, tables)
+	{
+		if (!is_scratch(lfirst(cell)) && !is_unchanged(lfirst(cell)))
+			return true;
+	}
+	return false;
 }
 
 Jsonb *
-bx_target_mark(List *relids)
+bx_target_mark(Jsonb *old, const List *relids, bool renew)
 {
-	List *marks = NIL;
-	BxJsonBuilder mark;
-	ListCell *root;
+	List *written = NIL;
+	List *tables = bx_json_elements(old);
+	bool differs = false;
 	ListCell *cell;
 
-	foreach(root, relids)
+	foreach(cell, relids)
+		written = list_concat_unique_oid(written, add_written(NIL, lfirst_oid(cell)));
+	foreach(cell, tables)
 	{
-		Oid relid = lfirst_oid(root);
-		List *family = get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE
-						   ? find_all_inheritors(relid, NoLock, NULL)
-						   : list_make1_oid(relid);
+		Jsonb *table = lfirst(cell);
+		Oid relid = is_scratch(table) ? named_oid(table) : marked_oid(table);
 
-		foreach(cell, family)
-			marks = mark_table(marks, lfirst_oid(cell));
+		if (!is_scratch(table) && is_own_doing(relid))
+			lfirst(cell) = as_scratch(table);
+		else if (!is_scratch(table) && renew && list_member_oid(written, relid))
+			lfirst(cell) = mark_table(relid);
+		differs |= lfirst(cell) != table;
+		written = list_delete_oid(written, relid);
 	}
-	if (marks == NIL)
-		return NULL;
-	bx_json_begin(&mark);
-	bx_json_put_int(&mark, "xid", ReadNextTransactionId());
-	bx_json_put_list(&mark, "tables", marks);
-	return bx_json_end(&mark);
+	foreach(cell, written)
+	{
+		bool scratch = is_own_doing(lfirst_oid(cell));
+		Jsonb *table;
+
+		if (!scratch && !holds_rows(lfirst_oid(cell)))
+			continue;
+		table = mark_table(lfirst_oid(cell));
+		tables = lappend(tables, scratch ? as_scratch(table) : table);
+		differs = true;
+	}
+	return differs ? bx_json_array(tables) : old;
 }
 
 /* An ALTER TABLE that rewrites the rows gives them the id that it leaves on a column. */
@@ -133,8 +249,9 @@ has_old_tuple(Relation relation, TransactionId mark)
 }
 
 static const char *
-judge_rows(Relation relation, Jsonb *mark, TransactionId xid, bool copied)
+judge_rows(Relation relation, Jsonb *mark, bool copied)
 {
+	TransactionId xid = (TransactionId) bx_json_int(mark, "xid", 0);
 	bool logged = RelationIsPermanent(relation);
 	bool was_logged = bx_json_bool(mark, "logged", true);
 	bool same_file = !copied && relation->rd_rel->relfilenode == bx_json_int(mark, "node", 0);
@@ -151,11 +268,10 @@ judge_rows(Relation relation, Jsonb *mark, TransactionId xid, bool copied)
 }
 
 static const char *
-judge_table(Jsonb *mark, TransactionId xid, bool copied)
+judge_table(Jsonb *table, bool copied)
 {
-	Oid named = get_relname_relid(bx_json_text(mark, "name", ""),
-								  get_namespace_oid(bx_json_text(mark, "schema", ""), true));
-	Oid relid = copied ? named : (Oid) bx_json_int(mark, "oid", 0);
+	Oid named = named_oid(table);
+	Oid relid = copied ? named : marked_oid(table);
 	const char *fate = NULL;
 	Relation relation;
 
@@ -164,27 +280,43 @@ judge_table(Jsonb *mark, TransactionId xid, bool copied)
 	if (!OidIsValid(relid) || (relation = try_relation_open(relid, AccessShareLock)) == NULL)
 		return "was dropped";
 	if (relation->rd_rel->relkind == RELKIND_RELATION)
-		fate = judge_rows(relation, mark, xid, copied);
+		fate = judge_rows(relation, table, copied);
 	relation_close(relation, AccessShareLock);
 	return fate;
 }
 
-char *
-bx_target_undone(Jsonb *mark, bool copied)
+/* Whether any partition of the step has found that it empties this table itself. */
+static bool
+is_scratch_for_any(const List *tables, Jsonb *table)
 {
-	TransactionId xid = (TransactionId) bx_json_int(mark, "xid", 0);
 	ListCell *cell;
 
-	foreach(cell, bx_json_list(mark, "tables"))
+	foreach(cell, tables)
+	{
+		if (is_scratch(lfirst(cell)) && strcmp(marked_name(lfirst(cell)), marked_name(table)) == 0)
+			return true;
+	}
+	return false;
+}
+
+char *
+bx_target_undone(const List *marks, BxSince since)
+{
+	List *tables = NIL;
+	ListCell *cell;
+
+	foreach(cell, marks)
+		tables = list_concat(tables, bx_json_elements(lfirst(cell)));
+	foreach(cell, tables)
 	{
 		Jsonb *table = lfirst(cell);
-		const char *fate = judge_table(table, xid, copied);
+		const char *fate;
 
-		if (fate != NULL)
-			return psprintf("Table %s %s.",
-							quote_qualified_identifier(bx_json_text(table, "schema", ""),
-													   bx_json_text(table, "name", "")),
-							fate);
+		if (since == BX_SINCE_CHUNK && (is_unchanged(table) || is_own_doing(marked_oid(table))))
+			continue;
+		fate = judge_table(table, since == BX_SINCE_COPY);
+		if (fate != NULL && !is_scratch_for_any(tables, table))
+			return psprintf("Table %s %s.", marked_name(table), fate);
 	}
 	return NULL;
 }

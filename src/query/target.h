@@ -10,14 +10,27 @@
 #include "nodes/pg_list.h"
 #include "utils/jsonb.h"
 
-/* Describes the tables as they are now, just after a write.  NULL if there is nothing to say. */
-extern Jsonb *bx_target_mark(List *relids);
+/*
+ * Adds to a mark, which may be NULL, those of the tables and their partitions
+ * that this transaction has written to; with "renew", also if it has them
+ * already.  Returns "old" itself if there is nothing new.
+ */
+extern Jsonb *bx_target_mark(Jsonb *old, const List *relids, bool renew);
+
+/* Whether a table has another name or file than at the mark.  Cheap enough for each chunk. */
+extern bool bx_target_changed(Jsonb *mark);
+
+typedef enum BxSince
+{
+	BX_SINCE_CHUNK, /* the server has been up since the marks were last checked */
+	BX_SINCE_GAP,	/* it may have crashed */
+	BX_SINCE_COPY,	/* this is a restored dump or a clone of the database */
+} BxSince;
 
 /*
  * Returns a sentence that says which table was truncated, recreated or emptied
- * by a crash since the mark, or NULL.  "copied" says that the mark was made in
- * a database of which this is a restored dump or a clone.
+ * by a crash since the marks of a step's partitions were made, or NULL.
  */
-extern char *bx_target_undone(Jsonb *mark, bool copied);
+extern char *bx_target_undone(const List *marks, BxSince since);
 
 #endif

@@ -1,4 +1,4 @@
-# A half-done step is resumed only while its target still holds what it wrote.
+# A half-done step goes on only while its target still holds what it wrote.
 
 use strict;
 use warnings FATAL => 'all';
@@ -63,5 +63,57 @@ like(
 	restart_after($unlogged, sub { crash_server($node) }),
 	qr/public\.t is unlogged, and was emptied by a crash/,
 	'it refuses after a crash has emptied an unlogged table');
+
+# Hold a load half-way, do something to its target, let it go on, and return how it ends.
+sub running_through
+{
+	my ($table, $change, $options) = @_;
+	$options //= "batch_to_table('t')";
+	sql($node,
+		"DROP TABLE IF EXISTS t, old; $table; ALTER TABLE t DROP CONSTRAINT gate; TRUNCATE go;
+		 SELECT batch_drop('load');
+		 SELECT batch_define('load', batch_chunk('load', batch_from_table('source'), $options,
+			chunk_size => 10,
+			pause_when => \$\$batch_get('read')::int >= 50 AND NOT EXISTS (TABLE go)\$\$))");
+	my $run = sql($node, "SELECT batch_start('load')");
+	my $of_run = "FROM batch_runs WHERE run_id = $run";
+	wait_until($node, "SELECT read >= 50 AND waiting LIKE 'pause_when%' $of_run", 't');
+	sql($node, $_) for $change, 'INSERT INTO go DEFAULT VALUES';
+	wait_until($node, "SELECT finished_at IS NOT NULL $of_run", 't');
+	return sql($node, "SELECT coalesce(error, (SELECT count(*) FROM t)::text) $of_run");
+}
+
+sql($node, 'CREATE TABLE go ()');
+for (
+	[ $plain, 'VACUUM FULL t' ],
+	[ $plain, 'ALTER TABLE t ALTER id TYPE bigint' ],
+	[ $plain, 'ALTER TABLE t SET UNLOGGED' ],
+	[ "$partitioned; INSERT INTO high VALUES (-1)", 'TRUNCATE high' ])
+{
+	is(running_through(@$_), 100, "a running step completes after $_->[1]");
+}
+for (
+	[ $plain, 'TRUNCATE t', 'public.t was truncated' ],
+	[ $plain, 'ALTER TABLE t RENAME TO old; CREATE TABLE t (id int)', 'public.t was recreated' ],
+	[ $partitioned, 'TRUNCATE low', 'public.low was truncated' ])
+{
+	like(
+		running_through(@$_[ 0, 1 ]),
+		qr/lost rows.*\Q$_->[2]/s,
+		"a running step fails after $_->[1]");
+}
+like(sql_error($node, "SELECT batch_restart('load')"), qr/low was truncated/, 'and is not resumed');
+sql($node, "SELECT batch_restart('load', force => true); CALL batch_wait('load')");
+is(sql($node, 'SELECT count(*) FROM t'), 50, 'unless by force');
+
+sql($node, <<'SQL');
+CREATE FUNCTION flush(id int) RETURNS void LANGUAGE plpgsql
+	AS 'BEGIN IF id % 30 = 0 THEN TRUNCATE t; END IF; END';
+SQL
+is( running_through(
+		$plain, 'SELECT',
+		"batch_to_all(ARRAY[batch_to_table('t'), batch_to_sql('SELECT flush(id) FROM items')])"),
+	10,
+	'a step may truncate its target itself');
 
 done_testing();
