@@ -7,14 +7,11 @@
  */
 #include "postgres.h"
 
-#include "access/transam.h"
 #include "catalog/pg_type.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/pg_locale.h"
 #include "utils/typcache.h"
 #include "utils/uuid.h"
 
@@ -22,11 +19,12 @@
 #include "format/convert.h"
 #include "format/date.h"
 #include "format/number.h"
+#include "format/spelled.h"
+#include "util/dated.h"
 
 typedef struct Conversion
 {
 	BxConverter *converter;
-	char *text;
 	Datum value;
 	bool isnull;
 } Conversion;
@@ -127,7 +125,8 @@ has_pure_input(Oid type)
 		return has_pure_input(element);
 	return fast_input_for(type) != NULL || type == BPCHAROID || type == BYTEAOID ||
 		   type == JSONOID || type == JSONBOID || type == TIMEOID || type == INTERVALOID ||
-		   type == INETOID || type == MONEYOID;
+		   type == INETOID || type == MONEYOID || type == DATERANGEOID || type == TSRANGEOID ||
+		   type == TSTZRANGEOID;
 }
 
 BxSpelling
@@ -170,6 +169,7 @@ bx_convert_init(BxConverter *converter, const char *column, Oid type, int32 typm
 		.point = spelling.decimal_mark == ',' ? ',' : '.',
 		.column = pstrdup(column),
 		.fast_base = fast_input_for(base),
+		.holds_dates = bx_type_holds_dates(base),
 		.pure_input = has_pure_input(base),
 		.domain = constrained ? type : InvalidOid,
 		.context = CurrentMemoryContext,
@@ -182,50 +182,6 @@ bx_convert_init(BxConverter *converter, const char *column, Oid type, int32 typm
 }
 
 static void
-call_input(void *arg)
-{
-	Conversion *conversion = arg;
-	BxConverter *converter = conversion->converter;
-
-	conversion->value = InputFunctionCall(&converter->input, conversion->text, converter->ioparam,
-										  converter->typmod);
-}
-
-/* By way of numeric, since money's own input takes its marks from the locale. */
-static void
-call_money_input(void *arg)
-{
-	Conversion *conversion = arg;
-
-	conversion->value = DirectFunctionCall1(
-		numeric_cash, DirectFunctionCall3(numeric_in, CStringGetDatum(conversion->text),
-										  ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
-}
-
-/* The input function takes the order from a setting, so lend it ours. */
-static void
-call_date_input(void *arg)
-{
-	static const int orders[] = {[BX_DATE_UNSTATED] = DATEORDER_MDY,
-								 [BX_DATE_DMY] = DATEORDER_DMY,
-								 [BX_DATE_MDY] = DATEORDER_MDY,
-								 [BX_DATE_YMD] = DATEORDER_YMD};
-	Conversion *conversion = arg;
-	int setting = DateOrder;
-
-	DateOrder = orders[conversion->converter->spelling.date_order];
-	PG_TRY();
-	{
-		call_input(arg);
-	}
-	PG_FINALLY();
-	{
-		DateOrder = setting;
-	}
-	PG_END_TRY();
-}
-
-static void
 check_domain(void *arg)
 {
 	Conversion *conversion = arg;
@@ -233,76 +189,6 @@ check_domain(void *arg)
 
 	domain_check(conversion->value, conversion->isnull, converter->domain, &converter->domain_cache,
 				 converter->context);
-}
-
-/* Beside a currency's sign, money's input passes over a thousands mark wherever it is. */
-static bool
-is_clear_amount(const char *text, char mark)
-{
-	const char *local = PGLC_localeconv()->mon_decimal_point;
-	char point = *local == ',' ? ',' : '.';
-	const char *start = text + strcspn(text, "0123456789");
-	int len = (int) strlen(start);
-
-	while (len > 0 && !bx_is_digit(start[len - 1]))
-		len--;
-	return (mark == 0 || mark == point) &&
-		   bx_number_ungroup(pnstrdup(start, len), point, palloc(len + 1));
-}
-
-static bool
-convert_number(Conversion *conversion, BxFault *fault)
-{
-	BxConverter *converter = conversion->converter;
-	char mark = converter->spelling.decimal_mark;
-	const char *original = conversion->text;
-	const char *point = strchr(original, '.');
-	bool whole = converter->fast_base == bx_number_read_integer;
-
-	if (!bx_number_is_figures(original) &&
-		(converter->type != MONEYOID || is_clear_amount(original, mark)))
-		return bx_fault_catch(call_input, conversion, converter->pure_input, fault);
-
-	conversion->text = palloc(strlen(original) + 1);
-	if (bx_number_ungroup(original, mark, conversion->text))
-	{
-		if (mark == 0 && whole && point != NULL && strlen(point + 1) == 3)
-			return bx_fault_set(
-				fault, ERRCODE_INVALID_TEXT_REPRESENTATION,
-				"invalid input syntax for type %s: \"%s\"; if the point groups thousands, set decimal_mark => ','",
-				format_type_be(converter->type), original);
-		return bx_fault_catch(converter->type == MONEYOID ? call_money_input : call_input,
-							  conversion, converter->pure_input, fault);
-	}
-	if (mark != 0)
-		return bx_fault_set(fault, ERRCODE_INVALID_TEXT_REPRESENTATION,
-							"\"%s\" is not a number with decimal_mark '%c'", original, mark);
-	return bx_fault_set(fault, ERRCODE_INVALID_TEXT_REPRESENTATION,
-						"\"%s\" is not a plain number; set decimal_mark to ',' or '.'", original);
-}
-
-static bool
-convert_date(Conversion *conversion, BxFault *fault)
-{
-	BxDateOrder order = conversion->converter->spelling.date_order;
-	bool needs_order = bx_date_needs_order(conversion->text);
-
-	if (bx_date_is_count(conversion->text))
-		return bx_fault_set(fault, ERRCODE_INVALID_DATETIME_FORMAT,
-							"\"%s\" is a number, not a date; convert it in a processor",
-							conversion->text);
-	if (needs_order && order == BX_DATE_UNSTATED)
-		return bx_fault_set(
-			fault, ERRCODE_INVALID_DATETIME_FORMAT,
-			"\"%s\" does not say which part is the day; set date_order to DMY, MDY or YMD",
-			conversion->text);
-	if (needs_order && order != BX_DATE_YMD)
-		conversion->text = bx_date_separate(conversion->text);
-	if (bx_fault_catch(call_date_input, conversion, true, fault))
-		return true;
-	if (needs_order)
-		bx_fault_set(fault, fault->sqlstate, "%s; check date_order", fault->message);
-	return false;
 }
 
 /* An input function may leave many times its result behind, so only that is kept. */
@@ -318,13 +204,7 @@ convert_by_input(Conversion *conversion, const char *text, int len, BxFault *fau
 			AllocSetContextCreate(converter->context, "batchx conversion", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextReset(converter->scratch);
 	caller = MemoryContextSwitchTo(converter->scratch);
-	conversion->text = pnstrdup(text, len);
-	if (bx_number_is_type(converter->type) || converter->type == MONEYOID)
-		converted = convert_number(conversion, fault);
-	else if (bx_date_is_type(converter->type))
-		converted = convert_date(conversion, fault);
-	else
-		converted = bx_fault_catch(call_input, conversion, converter->pure_input, fault);
+	converted = bx_spelled_read(converter, pnstrdup(text, len), &conversion->value, fault);
 	MemoryContextSwitchTo(caller);
 	if (converted)
 		conversion->value = datumCopy(conversion->value, converter->by_value, converter->length);

@@ -48,6 +48,7 @@ struct BxConverter
 	/* private */
 	const char *column;
 	BxFastInput fast_base;
+	bool holds_dates;
 	bool pure_input;
 	FmgrInfo input;
 	Oid ioparam;

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type_d.h"
 #include "miscadmin.h"
 #include "utils/date.h"
 #include "utils/datetime.h"
@@ -190,8 +191,7 @@ bx_date_separate(char *text)
 static inline char *
 print_pair(char *p, int value, char next)
 {
-	p[0] = (char) ('0' + value / 10);
-	p[1] = (char) ('0' + value % 10);
+	bx_number_print_pair(p, value);
 	p[2] = next;
 	return p + 3;
 }

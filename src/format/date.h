@@ -5,16 +5,9 @@
 #ifndef BX_FORMAT_DATE_H
 #define BX_FORMAT_DATE_H
 
-#include "catalog/pg_type_d.h"
 #include "lib/stringinfo.h"
 
 #include "format/convert.h"
-
-static inline bool
-bx_date_is_type(Oid type)
-{
-	return type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
-}
 
 /* Each is a BxFastInput. */
 extern bool bx_date_read_date(const BxConverter *converter, const char *text, int len,

@@ -16,6 +16,14 @@ bx_is_digit(char c)
 	return (unsigned char) (c - '0') < 10;
 }
 
+/* Writes a number below 100 as two digits. */
+static inline void
+bx_number_print_pair(char *p, unsigned value)
+{
+	p[0] = (char) ('0' + value / 10);
+	p[1] = (char) ('0' + value % 10);
+}
+
 static inline bool
 bx_number_is_type(Oid type)
 {

@@ -21,6 +21,7 @@
 #include "compat.h"
 #include "format/name.h"
 #include "format/object.h"
+#include "format/spelled.h"
 
 #define MAX_EXTRA_KEYS 1000
 
@@ -270,7 +271,8 @@ convert_column(Column *column, MemoryContext scratch, Datum *value, bool *isnull
 		return bx_convert(&column->literal, column->json, column->len, value, isnull, fault);
 
 	caller = MemoryContextSwitchTo(scratch);
-	populated = bx_fault_catch(populate, &population, converter->pure, fault);
+	populated =
+		bx_spelled_populate(converter, column->json, column->len, populate, &population, fault);
 	MemoryContextSwitchTo(caller);
 	if (!populated)
 		return bx_fault_set(fault, fault->sqlstate, "column \"%s\": %s", converter->column,

@@ -21,6 +21,7 @@
 #include "compat.h"
 #include "query/casts.h"
 #include "query/origin.h"
+#include "util/dated.h"
 
 typedef struct Search
 {
@@ -31,6 +32,7 @@ typedef struct Search
 } Search;
 
 static bool finds_item_column(Node *node, void *arg);
+static Node *respell(Node *node, void *arg);
 
 static bool
 take_column(const Search *search, const char *name, Oid type)
@@ -108,19 +110,19 @@ finds_item_column(Node *node, void *arg)
 	return expression_tree_walker(node, finds_item_column, arg);
 }
 
-/* The items' column whose date or number this cast reads, or NULL. */
+/* The items' column whose dates or number a cast of this source reads, or NULL. */
 static const char *
-cast_column(const CoerceViaIO *cast, Search search)
+cast_column(const CoerceViaIO *cast, Node *source, Search search)
 {
-	TYPCATEGORY category = TypeCategory(cast->resulttype);
 	const char *column = NULL;
 
 	search.column = &column;
-	search.text_only = category == TYPCATEGORY_NUMERIC;
+	search.text_only = TypeCategory(cast->resulttype) == TYPCATEGORY_NUMERIC;
 	if (TypeCategory(exprType((Node *) cast->arg)) != TYPCATEGORY_STRING ||
-		(search.text_only ? search.env->decimal_mark == '\0' : category != TYPCATEGORY_DATETIME))
+		(search.text_only ? search.env->decimal_mark == '\0'
+						  : !bx_type_holds_dates(cast->resulttype)))
 		return NULL;
-	return finds_item_column((Node *) cast->arg, &search) ? column : NULL;
+	return finds_item_column(source, &search) ? column : NULL;
 }
 
 static Node *
@@ -142,6 +144,24 @@ make_call(const CoerceViaIO *cast, const char *column, const BxQueryEnv *env)
 								 COERCE_EXPLICIT_CALL);
 }
 
+/* A cast of an array is a cast of each element, perhaps under one that sets its precision. */
+static Node *
+respell_elements(ArrayCoerceExpr *array, Search *search)
+{
+	Node *source = (Node *) array->arg;
+	const char *column;
+	Node **cast;
+
+	array = (ArrayCoerceExpr *) expression_tree_mutator((Node *) array, respell, search);
+	cast = (Node **) &array->elemexpr;
+	if (exprIsLengthCoercion(*cast, NULL) && IsA(*cast, FuncExpr))
+		cast = (Node **) &linitial(((FuncExpr *) *cast)->args);
+	if (IsA(*cast, CoerceViaIO) &&
+		(column = cast_column((CoerceViaIO *) *cast, source, *search)) != NULL)
+		*cast = make_call((CoerceViaIO *) *cast, column, search->env);
+	return (Node *) array;
+}
+
 static Node *
 respell(Node *node, void *arg)
 {
@@ -155,7 +175,11 @@ respell(Node *node, void *arg)
 		search.levels = lcons(node, list_copy(search.levels));
 		return (Node *) query_tree_mutator((Query *) node, respell, &search, 0);
 	}
-	column = IsA(node, CoerceViaIO) ? cast_column((CoerceViaIO *) node, search) : NULL;
+	if (IsA(node, ArrayCoerceExpr))
+		return respell_elements((ArrayCoerceExpr *) node, &search);
+	column = IsA(node, CoerceViaIO)
+				 ? cast_column((CoerceViaIO *) node, (Node *) ((CoerceViaIO *) node)->arg, search)
+				 : NULL;
 	node = expression_tree_mutator(node, respell, arg);
 	return column != NULL ? make_call((CoerceViaIO *) node, column, search.env) : node;
 }

@@ -19,6 +19,7 @@
 
 #include "compat.h"
 #include "format/object.h"
+#include "format/spelled.h"
 #include "server.h"
 
 #define MAX_KEYS 1000
@@ -104,6 +105,7 @@ lappend(List *list, void *datum)
 /* clang-format off */
 TupleDesc CreateTemplateTupleDesc(int natts) { TupleDesc desc = palloc0(BLCKSZ); desc->natts = natts; return desc; }
 bool bx_fault_catch(BxAction action, void *arg, bool pure, BxFault *fault) { action(arg); return true; }
+bool bx_spelled_populate(BxConverter *converter, const char *json, int len, BxAction action, void *arg, BxFault *fault) { abort(); }
 char *pstrdup(const char *in) { return pnstrdup(in, strlen(in)); }
 int errdetail_internal(const char *fmt, ...) { return 0; }
 MemoryContext AllocSetContextCreateInternal(MemoryContext parent, const char *name, Size minContextSize, Size initBlockSize, Size maxBlockSize) { return NULL; }
