@@ -95,14 +95,16 @@ bx_decoder_bind(BxDecoder *decoder, BxSource *source, const BxHeader *header)
 
 /*
  * A row of quoted empty fields is what a spreadsheet that quotes everything
- * makes of a blank row, but it is also the way to write empty strings.
+ * makes of a blank row, but it is also the way to write empty strings.  Whoever
+ * states that an empty field is NULL means a row of them too.
  */
 static bool
 is_empty(const BxDecoder *decoder, const BxRecord *record)
 {
 	int quoted = 0;
 
-	if (record->flaw != BX_FLAW_NONE || bx_record_width(record) > 0)
+	if (record->flaw != BX_FLAW_NONE || bx_record_width(record) > 0 ||
+		(decoder->null_len == 0 && record->nfields == decoder->width))
 		return false;
 	for (int i = 0; i < record->nfields; i++)
 	{

@@ -2,8 +2,7 @@
  * encoder.c
  *		Turn rows of typed values into a file's records.
  *
- * A value is printed straight into the output, and only moved if it turns out
- * to need quotes or padding.  One that the format cannot hold is an error.
+ * A value that the format cannot hold is an error, and is never cut or changed.
  */
 #include "postgres.h"
 
@@ -12,6 +11,7 @@
 #include "utils/json.h"
 
 #include "format/encoder.h"
+#include "format/encoding.h"
 #include "format/formula.h"
 #include "format/number.h"
 #include "format/print.h"
@@ -23,117 +23,110 @@ typedef struct Column
 	int width;
 	StringInfoData key; /* "name": */
 	bool text;			/* it could be taken for a formula */
-	bool tame;			/* it never needs quotes */
+	bool figures;		/* it is a number, a date or empty: ASCII, on one line */
+	bool bare;			/* it needs neither quotes nor padding */
 } Column;
 
-/* Completes the field that has been printed from start on. */
-typedef void (*FinishField)(const BxEncoder *encoder, const Column *column, int start,
-							StringInfo out);
+typedef void (*AppendField)(const BxEncoder *encoder, const Column *column, const char *text,
+							int len, StringInfo out);
 
 struct BxEncoder
 {
 	const BxFormatOptions *options;
 	int ncolumns;
 	Column *columns;
-	FinishField finish;
+	AppendField append;
 	char delimiter; /* or 0 */
 	const char *null_as;
 	int null_len;
 	int newline_len;
+	int null_witness; /* the column that shows a row of NULLs to be a row, or -1 */
 };
 
-/* Make a gap before the field, and have padding after it to scan into. */
-static inline char *
-shift_field(StringInfo out, int start, int gap)
+/* Does the text hold a line end or one of these? */
+static inline bool
+holds(const char *text, int len, char a, char b)
 {
-	if (gap + BX_MATCH_PADDING >= out->maxlen - out->len)
-		enlargeStringInfo(out, gap + BX_MATCH_PADDING);
-	if (gap > 0)
-		memmove(out->data + start + gap, out->data + start, out->len - start);
-	out->len += gap;
-	return out->data + start;
+	return !bx_match_is_plain(text, len, a, b) &&
+		   (memchr(text, a, len) != NULL || memchr(text, b, len) != NULL ||
+			memchr(text, '\n', len) != NULL || memchr(text, '\r', len) != NULL);
 }
 
 /* Would the reader take this text, unquoted, for something else? */
 static inline bool
 needs_quotes(const BxEncoder *encoder, const char *text, int len)
 {
-	if (bx_match_next(text, text + len, encoder->delimiter, encoder->options->dialect.quote) <
-		text + len)
+	if (holds(text, len, encoder->delimiter, encoder->options->dialect.quote))
 		return true;
 	if (len == encoder->null_len && memcmp(text, encoder->null_as, len) == 0)
 		return true;
-	if ((len == 2 && memcmp(text, "\\.", 2) == 0) ||
-		(len >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0))
+	if ((len == 2 && memcmp(text, "\\.", 2) == 0) || bx_encoding_has_mark(text, len))
 		return true;
 	bx_convert_trim(&text, &len);
 	return len == 0;
 }
 
 static void
-quote_field(const BxDialect *dialect, int start, StringInfo out)
+append_quoted(const BxDialect *dialect, const char *text, int len, StringInfo out)
 {
-	int escapes = 0;
-	const char *from;
 	char *to;
 
-	for (int i = start; i < out->len; i++)
-		escapes += (out->data[i] == dialect->quote) | (out->data[i] == dialect->escape);
-	to = shift_field(out, start, 1 + escapes);
-	from = to + 1 + escapes;
-	for (*to++ = dialect->quote; to < from; *to++ = *from++)
-		if (*from == dialect->quote || *from == dialect->escape)
+	enlargeStringInfo(out, (2 * len) + 2);
+	to = out->data + out->len;
+	*to++ = dialect->quote;
+	for (const char *p = text; p < text + len; *to++ = *p++)
+		if (*p == dialect->quote || *p == dialect->escape)
 			*to++ = dialect->escape;
-	out->data[out->len++] = dialect->quote;
+	*to++ = dialect->quote;
+	out->len = (int) (to - out->data);
 }
 
 static void
-finish_csv(const BxEncoder *encoder, const Column *column, int start, StringInfo out)
+append_csv(const BxEncoder *encoder, const Column *column, const char *text, int len,
+		   StringInfo out)
 {
-	if (column->text && encoder->options->guard_formulas &&
-		bx_formula_needs_guard(out->data + start, out->len - start))
-		*shift_field(out, start, 1) = '\'';
-	if (!needs_quotes(encoder, shift_field(out, start, 0), out->len - start))
-		return;
-	if (encoder->options->dialect.quoting)
-		quote_field(&encoder->options->dialect, start, out);
-	else if (out->len > start)
-		ereport(
-			ERROR, errcode(ERRCODE_BAD_COPY_FILE_FORMAT),
-			errmsg("a value in column \"%s\" needs quotes, which are turned off", column->name));
+	if (column->text && encoder->options->guard_formulas && bx_formula_needs_guard(text, len))
+		text = psprintf("'%s", pnstrdup(text, len++));
+	if (!needs_quotes(encoder, text, len))
+		bx_print_bytes(out, text, len);
+	else if (encoder->options->dialect.quoting)
+		append_quoted(&encoder->options->dialect, text, len, out);
+	else if (len > 0)
+		ereport(ERROR, errcode(ERRCODE_BAD_COPY_FILE_FORMAT),
+				errmsg("a value in column \"%s\" needs quotes, which are turned off", column->name),
+				errhint("Replace it in the processor, or choose another delimiter or a quote."));
 }
 
 static void
-finish_line(const BxEncoder *encoder, const Column *column, int start, StringInfo out)
+append_line(const BxEncoder *encoder, const Column *column, const char *text, int len,
+			StringInfo out)
 {
-	const char *text = shift_field(out, start, 0);
-
-	if (bx_match_line_end(text, out->data + out->len) < out->data + out->len)
+	if (!column->figures && holds(text, len, '\n', '\r'))
 		ereport(ERROR, errcode(ERRCODE_BAD_COPY_FILE_FORMAT),
 				errmsg("a value in column \"%s\" holds a line end, which format %s cannot write",
 					   column->name, encoder->options->format->name),
 				errhint("Replace it in the processor, or use format csv or jsonl."));
+	bx_print_bytes(out, text, len);
 }
 
 static void
-finish_fixed(const BxEncoder *encoder, const Column *column, int start, StringInfo out)
+append_fixed(const BxEncoder *encoder, const Column *column, const char *text, int len,
+			 StringInfo out)
 {
-	int length = out->len - start;
-	char bits = 0;
-	int padding;
+	int length =
+		column->figures || bx_match_is_ascii(text, len) ? len : pg_mbstrlen_with_len(text, len);
+	bool right = column->printer.category == TYPCATEGORY_NUMERIC;
 
-	finish_line(encoder, column, start, out);
-	for (int i = start; i < out->len; i++)
-		bits = (char) (bits | out->data[i]);
-	if (IS_HIGHBIT_SET(bits))
-		length = pg_mbstrlen_with_len(out->data + start, length);
-	if ((padding = column->width - length) < 0)
+	if (length > column->width)
 		ereport(ERROR, errcode(ERRCODE_STRING_DATA_RIGHT_TRUNCATION),
 				errmsg("%d characters do not fit column \"%s\", whose width is %d", length,
 					   column->name, column->width),
 				errhint("Widen it in widths, or shorten the value in the processor."));
-	start = column->printer.category == TYPCATEGORY_NUMERIC ? start : out->len;
-	memset(shift_field(out, start, padding), ' ', padding);
+	if (right)
+		appendStringInfoSpaces(out, column->width - length);
+	append_line(encoder, column, text, len, out);
+	if (!right)
+		appendStringInfoSpaces(out, column->width - length);
 }
 
 static void
@@ -161,13 +154,29 @@ init_column(const BxEncoder *encoder, Column *column, Form_pg_attribute attribut
 	column->name = pstrdup(NameStr(attribute->attname));
 	column->text = category != TYPCATEGORY_NUMERIC && category != TYPCATEGORY_DATETIME &&
 				   category != TYPCATEGORY_TIMESPAN;
-	column->tame = options->format == &bx_csv_format && options->null_as == NULL &&
-				   (bx_number_is_type(column->printer.type) || category == TYPCATEGORY_DATETIME) &&
+	column->figures = options->null_as == NULL &&
+					  (bx_number_is_type(column->printer.type) || category == TYPCATEGORY_DATETIME);
+	column->bare = column->figures && options->format == &bx_csv_format &&
 				   strchr(";\t|,", encoder->delimiter) != NULL && options->dialect.quote == '"' &&
 				   !(column->printer.comma && encoder->delimiter == ',');
 	initStringInfo(&column->key);
 	escape_json(&column->key, column->name);
 	appendStringInfoChar(&column->key, ':');
+}
+
+/*
+ * A row of empty fields is passed over by the reader.  A quoted empty field
+ * shows that it is meant, and is NULL too in any column that is not text.
+ */
+static int
+find_null_witness(const BxEncoder *encoder)
+{
+	if (!encoder->options->dialect.quoting || encoder->options->null_as != NULL)
+		return -1;
+	for (int i = 0; i < encoder->ncolumns; i++)
+		if (encoder->columns[i].printer.category != TYPCATEGORY_STRING)
+			return i;
+	return -1;
 }
 
 BxEncoder *
@@ -181,10 +190,10 @@ bx_encoder_create(const BxFormatOptions *options, TupleDesc columns)
 	encoder->null_as = options->null_as != NULL ? options->null_as : "";
 	encoder->null_len = (int) strlen(encoder->null_as);
 	encoder->newline_len = (int) strlen(options->newline);
-	encoder->finish = options->format == &bx_fixed_format ? finish_fixed : finish_line;
+	encoder->append = options->format == &bx_fixed_format ? append_fixed : append_line;
 	if (options->format == &bx_csv_format)
 	{
-		encoder->finish = finish_csv;
+		encoder->append = append_csv;
 		encoder->delimiter =
 			(char) (options->dialect.delimiter != 0 ? options->dialect.delimiter : ',');
 	}
@@ -197,6 +206,7 @@ bx_encoder_create(const BxFormatOptions *options, TupleDesc columns)
 		if (options->format == &bx_fixed_format)
 			encoder->columns[i].width = options->dialect.widths[i];
 	}
+	encoder->null_witness = find_null_witness(encoder);
 	return encoder;
 }
 
@@ -210,16 +220,26 @@ bx_encoder_opening(BxEncoder *encoder, StringInfo out)
 	for (int i = 0; i < encoder->ncolumns; i++)
 	{
 		Column title = encoder->columns[i];
-		int start;
 
 		if (i > 0 && encoder->delimiter != 0)
 			appendStringInfoChar(out, encoder->delimiter);
-		start = out->len;
-		appendStringInfoString(out, title.name);
 		title.text = true;
-		encoder->finish(encoder, &title, start, out);
+		title.figures = false;
+		encoder->append(encoder, &title, title.name, (int) strlen(title.name), out);
 	}
 	appendStringInfoString(out, encoder->options->newline);
+}
+
+static void
+print_null(const BxEncoder *encoder, int number, const bool *nulls, StringInfo out)
+{
+	if (number == encoder->null_witness && memchr(nulls, false, encoder->ncolumns) == NULL)
+		append_quoted(&encoder->options->dialect, "", 0, out);
+	else if (encoder->delimiter != 0)
+		bx_print_bytes(out, encoder->null_as, encoder->null_len);
+	else
+		encoder->append(encoder, &encoder->columns[number], encoder->null_as, encoder->null_len,
+						out);
 }
 
 static inline void
@@ -228,17 +248,20 @@ print_fields(BxEncoder *encoder, const Datum *values, const bool *nulls, StringI
 	for (int i = 0; i < encoder->ncolumns; i++)
 	{
 		Column *column = &encoder->columns[i];
-		int start;
+		const char *text;
+		int len;
 
 		if (i > 0 && encoder->delimiter != 0)
 			bx_print_bytes(out, &encoder->delimiter, 1);
-		start = out->len;
 		if (nulls[i])
-			bx_print_bytes(out, encoder->null_as, encoder->null_len);
-		else
+			print_null(encoder, i, nulls, out);
+		else if (column->bare)
 			bx_print(&column->printer, values[i], out);
-		if (nulls[i] ? encoder->delimiter == 0 : !column->tame)
-			encoder->finish(encoder, column, start, out);
+		else
+		{
+			text = bx_print_view(&column->printer, values[i], &len);
+			encoder->append(encoder, column, text, len, out);
+		}
 	}
 }
 

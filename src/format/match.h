@@ -1,9 +1,9 @@
 /*
  * match.h
- *		Look for a few characters, sixteen bytes at a time.
+ *		Look for a few characters, many bytes at a time.
  *
- * The bytes are read in whole blocks, so BX_MATCH_PADDING bytes past the end
- * of the text must be there to read, whatever they hold.
+ * Where a function takes an end, it reads whole blocks, so BX_MATCH_PADDING bytes
+ * past that must be there, whatever they hold.  With a length it reads no more.
  */
 #ifndef BX_FORMAT_MATCH_H
 #define BX_FORMAT_MATCH_H
@@ -63,6 +63,50 @@ static inline bool
 bx_match_ends_line(const char *p, const char *end)
 {
 	return *p == '\n' || (*p == '\r' && (p + 1 == end || p[1] != '\n'));
+}
+
+#define BX_EACH_BYTE(c) (UINT64CONST(0x0101010101010101) * (unsigned char) (c))
+
+/* Eight bytes of the text.  The last eight overlap those before, or are made up with digits. */
+static inline uint64
+bx_match_word(const char *text, int len, int offset)
+{
+	uint64 word = BX_EACH_BYTE('0');
+
+	if (likely(len >= (int) sizeof(word)))
+		memcpy(&word, text + Min(offset, len - (int) sizeof(word)), sizeof(word));
+	else
+		for (int i = 0; i < len; i++)
+			word = word << BITS_PER_BYTE | (unsigned char) text[i];
+	return word;
+}
+
+static inline bool
+bx_match_is_ascii(const char *text, int len)
+{
+	uint64 bits = 0;
+
+	for (int offset = 0; offset < len; offset += sizeof(bits))
+		bits |= bx_match_word(text, len, offset);
+	return (bits & BX_EACH_BYTE(HIGHBIT)) == 0;
+}
+
+/* Is the text free of control characters, and of a and b, which are ASCII but not digits? */
+static inline bool
+bx_match_is_plain(const char *text, int len, char a, char b)
+{
+	uint64 borrows = 0;
+
+	/* Taking n from a byte below n sets a high bit that was clear. */
+	for (int offset = 0; offset < len; offset += sizeof(borrows))
+	{
+		uint64 word = bx_match_word(text, len, offset);
+
+		borrows |=
+			~word & ((word - BX_EACH_BYTE(' ')) | ((word ^ BX_EACH_BYTE(a)) - BX_EACH_BYTE(1)) |
+					 ((word ^ BX_EACH_BYTE(b)) - BX_EACH_BYTE(1)));
+	}
+	return (borrows & BX_EACH_BYTE(HIGHBIT)) == 0;
 }
 
 #endif

@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "utils/builtins.h"
+
 #include "compat.h"
 #include "format/number.h"
 
@@ -127,7 +129,7 @@ bx_number_read_float(const BxConverter *converter, const char *text, int len, Da
 
 /* The scale that the number gets in a column, or -1 if it may need rounding or not fit. */
 static int
-numeric_scale(const Decimal *number, int32 typmod)
+scale_in_column(const Decimal *number, int32 typmod)
 {
 	int scale = (typmod - VARHDRSZ) & 0xFFFF;
 	int room = ((typmod - VARHDRSZ) >> 16) - scale;
@@ -154,7 +156,7 @@ bx_number_read_numeric(const BxConverter *converter, const char *text, int len, 
 	uint16 *body;
 
 	if (!read_decimal(text, len, converter->point, &number) ||
-		(scale = numeric_scale(&number, converter->typmod)) < 0)
+		(scale = scale_in_column(&number, converter->typmod)) < 0)
 		return false;
 
 	groups = (number.fraction_digits + BASE_DIGITS - 1) / BASE_DIGITS;
@@ -261,17 +263,22 @@ bx_number_ungroup(const char *text, char mark, char *plain)
 	return *text == '\0' || *text == 'e' || *text == 'E';
 }
 
-static inline char *
-print_group(char *p, const char *digits, int count, int index)
+/* A digit in base 10000.  Those before the first and after the last are zero. */
+static inline uint16
+group_at(const char *digits, int count, int index)
 {
 	uint16 group = 0;
 
 	if (index >= 0 && index < count)
 		memcpy(&group, digits + (sizeof(group) * index), sizeof(group));
-	p[0] = (char) ('0' + group / 1000);
-	p[1] = (char) ('0' + group / 100 % 10);
-	p[2] = (char) ('0' + group / 10 % 10);
-	p[3] = (char) ('0' + group % 10);
+	return group;
+}
+
+static inline char *
+print_group(char *p, unsigned group)
+{
+	bx_number_print_pair(p, group / 100);
+	bx_number_print_pair(p + 2, group % 100);
 	return p + BASE_DIGITS;
 }
 
@@ -281,8 +288,6 @@ bx_number_print_numeric(Datum value, StringInfo out)
 {
 	const char *datum = DatumGetPointer(value);
 	const char *digits = VARDATA_ANY(datum) + sizeof(uint16);
-	char first[2 * BASE_DIGITS] = {0};
-	int zeroes = 0;
 	uint16 header;
 	int count;
 	int weight;
@@ -302,17 +307,13 @@ bx_number_print_numeric(Datum value, StringInfo out)
 	p = out->data + out->len;
 	if (header & SHORT_NEGATIVE)
 		*p++ = '-';
-	print_group(first, digits, count, weight >= 0 ? 0 : -1);
-	while (zeroes < BASE_DIGITS - 1 && first[zeroes] == '0')
-		zeroes++;
-	memcpy(p, first + zeroes, BASE_DIGITS);
-	p += BASE_DIGITS - zeroes;
+	p += pg_ultoa_n(weight >= 0 ? group_at(digits, count, 0) : 0, p);
 	for (int i = 1; i <= weight; i++)
-		p = print_group(p, digits, count, i);
+		p = print_group(p, group_at(digits, count, i));
 
 	*p = '.';
 	for (int i = 0; i * BASE_DIGITS < scale; i++)
-		print_group(p + 1 + ((ptrdiff_t) i * BASE_DIGITS), digits, count, weight + 1 + i);
+		print_group(p + 1 + ((ptrdiff_t) i * BASE_DIGITS), group_at(digits, count, weight + 1 + i));
 	out->len = (int) (p - out->data) + (scale > 0 ? 1 + scale : 0);
 	return true;
 }

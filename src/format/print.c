@@ -17,6 +17,7 @@
 
 #include "compat.h"
 #include "format/date.h"
+#include "format/match.h"
 #include "format/number.h"
 #include "format/print.h"
 
@@ -59,15 +60,27 @@ print_bool(Datum value, StringInfo out)
 	return true;
 }
 
-static bool
-print_text(Datum value, StringInfo out)
+/* The bytes of a text that needs no detoasting, or NULL. */
+static inline const char *
+view_text(Datum value, int *len)
 {
 	const text *content = (text *) DatumGetPointer(value);
 
 	if (VARATT_IS_EXTERNAL(content) || VARATT_IS_COMPRESSED(content))
-		return false;
-	bx_print_bytes(out, VARDATA_ANY(content), (int) VARSIZE_ANY_EXHDR(content));
-	return true;
+		return NULL;
+	*len = (int) VARSIZE_ANY_EXHDR(content);
+	return VARDATA_ANY(content);
+}
+
+static bool
+print_text(Datum value, StringInfo out)
+{
+	int len;
+	const char *text = view_text(value, &len);
+
+	if (text != NULL)
+		bx_print_bytes(out, text, len);
+	return text != NULL;
 }
 
 static bool
@@ -133,6 +146,7 @@ bx_print_init(BxPrinter *printer, Oid type, char decimal_mark)
 	get_type_category_preferred(printer->type, &printer->category, &preferred);
 	getTypeOutputInfo(printer->type, &output, &varlena);
 	fmgr_info(output, &printer->output);
+	initStringInfo(&printer->view);
 
 	/* to_json() learns its argument's type from the call. */
 	fmgr_info(F_TO_JSON, &printer->to_json);
@@ -163,32 +177,33 @@ bx_print(BxPrinter *printer, Datum value, StringInfo out)
 		*point = ',';
 }
 
-static bool
-needs_json_escape(const char *text, int len)
+const char *
+bx_print_view(BxPrinter *printer, Datum value, int *len)
 {
-	bool found = false;
+	const char *text = printer->fast == print_text ? view_text(value, len) : NULL;
 
-	for (int i = 0; i < len; i++)
-		found |= ((unsigned char) text[i] < ' ') | (text[i] == '"') | (text[i] == '\\');
-	return found;
+	if (text != NULL)
+		return text;
+	printer->view.len = 0;
+	bx_print(printer, value, &printer->view);
+	*len = printer->view.len;
+	return printer->view.data;
 }
 
 static void
 print_json_string(BxPrinter *printer, Datum value, StringInfo out)
 {
-	int start = out->len + 1;
-	char *text;
+	int len;
+	const char *text = bx_print_view(printer, value, &len);
 
-	bx_print_bytes(out, "\"", 1);
-	print_plainly(printer, value, out);
-	if (!needs_json_escape(out->data + start, out->len - start))
+	if (!bx_match_is_plain(text, len, '"', '\\'))
 	{
-		bx_print_bytes(out, "\"", 1);
+		escape_json(out, pnstrdup(text, len));
 		return;
 	}
-	text = pnstrdup(out->data + start, out->len - start);
-	out->len = start - 1;
-	escape_json(out, text);
+	bx_print_bytes(out, "\"", 1);
+	bx_print_bytes(out, text, len);
+	bx_print_bytes(out, "\"", 1);
 }
 
 /* Returns false, perhaps after appending something, if to_json() must do it. */

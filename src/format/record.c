@@ -163,22 +163,6 @@ bx_record_scan_line(const BxDialect *dialect, const char *p, const char *end, bo
 	return end_record(record, stop, end, last);
 }
 
-static inline bool
-is_ascii(const char *p, const char *end)
-{
-	uint64 bits = 0;
-	uint64 word;
-
-	for (; end - p >= (ptrdiff_t) sizeof(word); p += sizeof(word))
-	{
-		memcpy(&word, p, sizeof(word));
-		bits |= word;
-	}
-	while (p < end)
-		bits |= (unsigned char) *p++;
-	return (bits & UINT64CONST(0x8080808080808080)) == 0;
-}
-
 static inline void
 add_padded_field(BxRecord *record, const char *p, const char *stop)
 {
@@ -195,7 +179,7 @@ bx_record_scan_fixed(const BxDialect *dialect, const char *p, const char *end, b
 					 BxRecord *record)
 {
 	const char *stop = bx_match_line_end(p, end);
-	bool ascii = is_ascii(p, stop);
+	bool ascii = bx_match_is_ascii(p, (int) (stop - p));
 
 	begin_record(record, p);
 	for (int i = 0; i < dialect->nwidths; i++)

@@ -10,6 +10,7 @@
 #include "mb/pg_wchar.h"
 #include "port/pg_crc32c.h"
 
+#include "format/encoding.h"
 #include "format/source.h"
 
 #ifndef BX_READ_SIZE
@@ -89,8 +90,8 @@ bx_source_open(BxStream *stream, const char *name)
 	source->held = -1;
 
 	fill(source);
-	if (memcmp(source->next, "\xEF\xBB\xBF", 3) == 0)
-		source->next += 3;
+	if (bx_encoding_has_mark(source->next, source->end - source->next))
+		source->next += BX_UTF8_MARK_LEN;
 	return source;
 }
 

@@ -16,7 +16,6 @@
 #include "format/stream.h"
 
 #define STAGE_SIZE 65536
-#define UTF8_BOM "\xEF\xBB\xBF"
 
 struct BxStream
 {
@@ -139,17 +138,15 @@ read_inflated(BxStream *stream, char *out, size_t room)
 static void
 skip_utf8_bom(BxStream *stream)
 {
-	size_t size = strlen(UTF8_BOM);
-
-	if (stream->encoded_left < size || memcmp(stream->encoded, UTF8_BOM, size) != 0)
+	if (!bx_encoding_has_mark(stream->encoded, stream->encoded_left))
 		return;
 	if (strcmp(stream->encoding, BX_UTF8) != 0)
 		ereport(ERROR, errcode(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE),
 				errmsg("file \"%s\" is marked as UTF-8, but its stated encoding is %s",
 					   stream->name, stream->encoding),
 				errhint("Leave out the encoding option."));
-	stream->encoded_next += size;
-	stream->encoded_left -= size;
+	stream->encoded_next += BX_UTF8_MARK_LEN;
+	stream->encoded_left -= BX_UTF8_MARK_LEN;
 }
 
 static bool

@@ -97,6 +97,7 @@ int pg_mbcliplen(const char *mbstr, int len, int limit) { return pg_encoding_ver
 char *asc_tolower(const char *buff, size_t nbytes) { return pnstrdup(buff, nbytes); }
 char *str_tolower(const char *buff, size_t nbytes, Oid collid) { return pnstrdup(buff, nbytes); }
 int32 pg_strtoint32(const char *s) { return (int32) strtol(s, NULL, 10); }
+int pg_ultoa_n(uint32 value, char *a) { char digits[16]; int len = sprintf(digits, "%u", value); memcpy(a, digits, len); return len; }
 int DetermineTimeZoneOffset(struct pg_tm *tm, pg_tz *tzp) { return 0; }
 /* clang-format on */
 

@@ -9,6 +9,7 @@
 
 #include "compat.h"
 #include "format/date.h"
+#include "format/match.h"
 #include "format/number.h"
 #include "server.h"
 
@@ -67,6 +68,22 @@ check_spellings(char *text)
 		bx_date_separate(text);
 }
 
+/* Eight bytes at a time must find what one at a time does. */
+static void
+check_words(Input input)
+{
+	bool ascii = true;
+	bool plain = true;
+
+	for (const char *p = input.text; p < input.text + input.len; p++)
+	{
+		ascii &= !IS_HIGHBIT_SET(*p);
+		plain &= (unsigned char) *p >= ' ' && *p != ',' && *p != '"';
+	}
+	REQUIRE(bx_match_is_ascii(input.text, input.len) == ascii);
+	REQUIRE(bx_match_is_plain(input.text, input.len, ',', '"') == plain);
+}
+
 void
 fuzz_input(const char *data, size_t size)
 {
@@ -96,4 +113,5 @@ fuzz_input(const char *data, size_t size)
 					 input);
 	read_as(bx_date_read_timestamp, TIMESTAMPTZOID, -1, input, &value);
 	check_spellings(text);
+	check_words(input);
 }

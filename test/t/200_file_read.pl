@@ -167,6 +167,11 @@ reads(
 	'null_as', qq{id,name\nNA,"NA"\n1,NA\n},
 	[ [ undef, 'NA' ], [ 1, undef ] ],
 	options => q{null_as => 'NA'});
+reads(
+	'an empty null_as keeps a row of NULLs',
+	"id,name\n,\n\n1,\n",
+	[ [ undef, undef ], [ 1, undef ] ],
+	options => q{null_as => ''});
 reads('no quoting', qq{id,name\n1,"a\n}, [ [ 1, '"a' ] ], options => q{quote => ''});
 reads(
 	'the apostrophe before a formula goes',
@@ -231,7 +236,7 @@ sub values_read
 	my @bad = grep { ref $results{$_} } @texts;
 
 	reads(
-		"$type, $options", join("\n", 'v', map { qq{"$_"} } @good, @bad),
+		"$type, $options", join("\n", 'v', map { '"' . s/"/""/gr . '"' } @good, @bad),
 		[ map { [ $results{$_} ] } @good ],
 		table => "v $type",
 		options => $options,
@@ -301,6 +306,49 @@ values_read(
 	'0' => qr/check constraint/,
 	'' => qr/null values/);
 values_read('varchar(2)', 'header => true', 'éé' => 'éé', 'abc' => qr/too long/);
+
+# Dates inside other values
+sql($node, q{
+	CREATE TYPE stay AS (gone int, room text, days daterange, paid date);
+	ALTER TYPE stay DROP ATTRIBUTE gone});
+my $dmy = q{date_order => 'DMY'};
+values_read(
+	'date[]', 'header => true',
+	'[0:1]={2027-04-03, NULL}' => '["2027-04-03",null]',
+	'{"Apr 3, 2027",20270404,infinity}' => '["2027-04-03","2027-04-04","infinity"]',
+	'{3 April 2027, 03/04/2027}' => $order,
+	'{03-Apr-27,2027-04-03}' => $order,
+	'{1700000101}' => qr/is a number, not a date/);
+values_read(
+	'date[]', $dmy,
+	'{{03/04/2027},{3.4.27}}' => '[["2027-04-03"],["2027-04-03"]]',
+	'{04/13/2027}' => $order,
+	'{030427}' => qr/needs separators/);
+values_read('tsrange[]', 'header => true', '{"[\\"03/04/2027 10:00\\",)"}' => $order);
+values_read('datemultirange', $dmy, '{[03/04/2027,05/04/2027)}' => '{[2027-04-03,2027-04-05)}');
+values_read(
+	'stay', 'header => true',
+	'(1/2/3,empty,)' => '{"room":"1/2/3","days":"empty","paid":null}',
+	'(a,"[03/04/2027,)",)' => $order,
+	'(a,,03/04/2027)' => $order,
+	'(a,' => qr/malformed record/);
+values_read('stay[]', $dmy,
+	'{"(030427,,03/04/2027)"}' => '[{"room":"030427","days":null,"paid":"2027-04-03"}]');
+my @dated = (q<{"days":["03\/04\/2027"]}>, q<{"stays":[[{"room":"1/2/3","paid":"03/04/2027"}]]}>);
+my %dated = (file => 'in.jsonl', table => 'days date[], stays stay[]');
+reads(
+	"JSON does not guess the dates in $_",
+	$_, qr/does not say which part is the day/,
+	%dated, options => q{columns => 'days date[], stays stay[]'}) for @dated;
+reads(
+	'but follows date_order',
+	join("\n", @dated),
+	[
+		[ '["2027-04-03"]', undef ],
+		[ undef, '[[{"room":"1/2/3","days":null,"paid":"2027-04-03"}]]' ]
+	],
+	%dated,
+	options => $dmy);
 
 my $next_xid = 'SELECT pg_snapshot_xmax(pg_current_snapshot())';
 my $xid = sql($node, $next_xid);
@@ -397,6 +445,9 @@ for my $processor (
 	'WITH w AS (SELECT * FROM (TABLE items) s) SELECT (SELECT day::date), amount::varchar::int FROM w',
 	q{SELECT day::date, amount::int * CASE WHEN day <> '' THEN rate END::float4 / 1.25 AS amount
 	  FROM items JOIN (VALUES ('1.250')) r (rate) ON true},
+	q{SELECT lower(('[' || day || ',)')::daterange) AS day, amount::int FROM items},
+	q{SELECT (string_to_array(day, ' ')::date[])[1] AS day, amount::int FROM items},
+	q{SELECT (string_to_array(day, ' ')::timestamp(0)[])[1]::date AS day, amount::int FROM items},
 	q{SELECT day::date, part::int AS amount FROM items, unnest(string_to_array(amount, '+')) part})
 {
 	reads(

@@ -151,6 +151,14 @@ round_trip('padded', 'a.txt', 'widths => ARRAY[14, 4, 12, 32]', $_)
   for 'header => true', q{encoding => 'GB18030'}, q{encoding => 'UTF-16'};
 round_trip('lines', 'a.txt', q{format => 'lines'});
 
+sql($node, q{
+	CREATE TABLE numbers AS SELECT nullif(i % 3, 0) AS n FROM generate_series(0, 9) i;
+	CREATE TABLE sparse AS SELECT n::text AS word, n, n AS again FROM numbers;
+	CREATE TABLE names AS SELECT word FROM sparse});
+round_trip($_, 'a.csv') for 'numbers', 'sparse';
+round_trip($_, 'a.csv', q{null_as => ''}) for 'sparse', 'names';
+round_trip('names', 'a.txt', q{widths => ARRAY[1], null_as => ''});
+
 # A file of noise, in which quotes open and close anywhere
 for my $name ('noise.csv', 'noise.csv.gz')
 {

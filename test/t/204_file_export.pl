@@ -35,6 +35,9 @@ writes(
 	'a.csv',
 	q{delimiter => ';', decimal_mark => ',', null_as => 'NA', newline => E'\r\n', header => false},
 	qq{1;"a, ""b""";1,50\r\n-2;"";NA\r\n});
+my $nulls = 'SELECT NULL::text AS a, NULL::int AS b';
+writes('a row of NULLs is no empty row', $nulls, 'a.csv', '', qq{a,b\n,""\n});
+writes('unless it is to be as COPY has it', $nulls, 'a.csv', q{null_as => ''}, "a,b\n,\n");
 writes(
 	'fixed width', $two, 'a.txt',
 	'widths => ARRAY[3, 7, 5]',
