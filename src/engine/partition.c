@@ -156,7 +156,9 @@ finish_step(BxTurn *turn)
 		writer->routine->finish(writer, states);
 	PopActiveSnapshot();
 	next.phase = BX_PHASE_DONE;
-	bx_turn_commit(turn, &next, true);
+
+	/* Finishing is safe to repeat, and the hand-back that follows waits for the disk. */
+	bx_turn_commit(turn, &next, false);
 }
 
 /*
@@ -249,6 +251,8 @@ commit_chunk(BxTurn *turn, BxChunk *chunk, int count, const BxTally *tally, Time
 	PopActiveSnapshot();
 
 	next.phase = chunk->last ? phase_after_last_chunk(work->pipeline) : BX_PHASE_WORK;
+	if (next.phase == BX_PHASE_WRITTEN && bx_units_unfinished(next.step_id) == 1)
+		next.phase = BX_PHASE_FINISH;
 	next.position = chunk->next;
 	next.done = chunk->last ? 1 : chunk->done;
 	next.counts.read += count;
@@ -261,7 +265,7 @@ commit_chunk(BxTurn *turn, BxChunk *chunk, int count, const BxTally *tally, Time
 
 	/* A file that is ahead of its checkpoint is cut back, until it is about to be published. */
 	bx_turn_commit(turn, &next,
-				   next.phase == BX_PHASE_WRITTEN || work->pipeline->scope->effects.nonlocal);
+				   (chunk->last && writer->flushes) || work->pipeline->scope->effects.nonlocal);
 	turn->singly = Max(turn->singly - 1, 0);
 	work->staged = 0;
 	bx_slot_set_waiting(NULL);

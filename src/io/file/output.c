@@ -12,17 +12,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "miscadmin.h"
 #include "storage/fd.h"
 
-#include "format/sink.h"
 #include "io/file/output.h"
 
 /* In place of a partition's number. */
 #define MARKER BX_ALL_PARTITIONS
 
 #define PART_FLAGS (O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
-#define COPY_SIZE ((int64) 1 << 20)
 
 /* As COPY TO makes its files. */
 #define NEW_FILE_MODE (S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH)
@@ -34,8 +31,8 @@ part_name(const BxOutput *output, int partition)
 					partition == MARKER ? "whole" : psprintf("%d", partition));
 }
 
-static void
-fail(const BxOutput *output, const char *action)
+void
+bx_output_fail(const BxOutput *output, const char *action)
 {
 	ereport(ERROR, errcode_for_file_access(),
 			errmsg("could not %s file \"%s\": %m", action, output->name));
@@ -47,7 +44,7 @@ look_at(const BxOutput *output, const char *name, struct stat *status)
 	if (fstatat(output->folder->fd, name, status, AT_SYMLINK_NOFOLLOW) == 0)
 		return true;
 	if (errno != ENOENT)
-		fail(output, "stat");
+		bx_output_fail(output, "stat");
 	return false;
 }
 
@@ -105,47 +102,52 @@ bx_output_check_name(const BxOutput *output)
 		refuse_existing(output);
 }
 
-void
-bx_output_hasten(const BxHandle *part, int64 from, int64 to)
-{
-#ifdef HAVE_SYNC_FILE_RANGE
-	/* Not pg_flush_data(), which panics on an error.  The next sync reports any. */
-	if (enableFsync && to > from)
-		(void) sync_file_range(part->fd, from, to - from, SYNC_FILE_RANGE_WRITE);
-#endif
-}
-
 /* Some file systems cannot sync a folder. */
 void
 bx_output_sync(const BxOutput *output, const BxHandle *handle)
 {
 	if (pg_fsync(handle->fd) != 0 &&
 		!(handle == output->folder && (errno == EINVAL || errno == EBADF)))
-		fail(output, "sync");
+		bx_output_fail(output, "sync");
+}
+
+static void
+refuse_lost(const BxOutput *output, int partition, int64 size)
+{
+	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+			errmsg("what has been written of file \"%s\" is missing or cut short", output->name),
+			errdetail("File \"%s%s\" should hold " INT64_FORMAT " bytes.", output->folder_name,
+					  part_name(output, partition), size),
+			errhint("Restore it, or start the step afresh with from_step."));
+}
+
+/* Leaves the part with just so many bytes, and returns what it was like before. */
+static struct stat
+cut_back(const BxOutput *output, const BxHandle *part, int partition, int64 size)
+{
+	struct stat status;
+
+	if (fstat(part->fd, &status) != 0 || !S_ISREG(status.st_mode) || status.st_nlink != 1 ||
+		status.st_size < size)
+		refuse_lost(output, partition, size);
+	if (status.st_size > size && ftruncate(part->fd, size) != 0)
+		bx_output_fail(output, "truncate");
+	return status;
 }
 
 BxHandle *
 bx_output_part(const BxOutput *output, int partition, int64 size)
 {
-	char *name = part_name(output, partition);
-	int fd =
-		openat(output->folder->fd, name, PART_FLAGS | (size == 0 ? O_CREAT : 0), S_IRUSR | S_IWUSR);
-	struct stat status;
+	int fd = openat(output->folder->fd, part_name(output, partition),
+					PART_FLAGS | (size == 0 ? O_CREAT : 0), S_IRUSR | S_IWUSR);
 	BxHandle *part;
 
-	if (fd < 0 && (errno != ENOENT || size == 0))
-		fail(output, "create");
+	if (fd < 0 && errno == ENOENT && size > 0)
+		refuse_lost(output, partition, size);
+	if (fd < 0)
+		bx_output_fail(output, size == 0 ? "create" : "open a part of");
 	part = bx_path_adopt(fd);
-	if (fd < 0 || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || status.st_nlink != 1 ||
-		status.st_size < size)
-		ereport(
-			ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-			errmsg("what has been written of file \"%s\" is missing or cut short", output->name),
-			errdetail("File \"%s%s\" should hold " INT64_FORMAT " bytes.", output->folder_name,
-					  name, size),
-			errhint("Restore it, or start the step afresh with from_step."));
-	if (status.st_size > size && ftruncate(fd, size) != 0)
-		fail(output, "truncate");
+	cut_back(output, part, partition, size);
 	if (size == 0)
 		bx_output_sync(output, output->folder);
 	return part;
@@ -174,60 +176,57 @@ bx_output_remove(const BxOutput *output, int partition)
 	(void) unlinkat(output->folder->fd, part_name(output, partition), 0);
 }
 
-int64
-bx_output_append(const BxOutput *output, const BxHandle *whole, int64 offset, int partition,
-				 int64 size)
+/* Whoever could read the old file, and nobody else, can read the new.  Not all systems allow it. */
+bool
+bx_output_fit(const BxOutput *output, const BxHandle *whole, int64 size)
 {
-	BxHandle *part = bx_output_part(output, partition, size);
-	char *buffer = palloc(COPY_SIZE);
+	struct stat was = cut_back(output, whole, 0, size);
+	bool changed = was.st_size != size;
+	mode_t mode = NEW_FILE_MODE;
+	struct stat old;
 
-	for (int64 done = 0; done < size;)
+	if (look_at(output, output->base_name, &old) && S_ISREG(old.st_mode))
 	{
-		ssize_t count = pread(part->fd, buffer, Min(COPY_SIZE, size - done), done);
-
-		if (count == 0)
-			errno = EIO;
-		if (count <= 0)
-			fail(output, "read a part of");
-		bx_sink_write_raw(whole->fd, output->name, offset + done, buffer, count);
-		bx_output_hasten(whole, offset + done, offset + done + count);
-		done += count;
+		mode = (old.st_mode & (S_IRWXG | S_IRWXO)) | S_IRUSR | S_IWUSR;
+		changed |= old.st_gid != was.st_gid;
+		if (old.st_gid != was.st_gid && fchown(whole->fd, -1, old.st_gid) != 0)
+			mode &= ~S_IRWXG;
 	}
-	pfree(buffer);
-	bx_path_close(part, output->name);
-	return offset + size;
+	if ((was.st_mode & ~S_IFMT) == mode)
+		return changed;
+	(void) fchmod(whole->fd, mode);
+	return true;
 }
 
-/* Unlike a rename, a link cannot replace a file that has come at the last moment. */
-static void
-take_name(const BxOutput *output, const char *whole)
+/* Takes the name only if it is free, even of a file that has come at the last moment. */
+static bool
+take_free_name(const BxOutput *output, const char *whole)
 {
 	int folder = output->folder->fd;
 
-	if (!output->replace && linkat(folder, whole, folder, output->base_name, 0) == 0)
-		return;
-	bx_output_check_name(output);
-	if (renameat(folder, whole, folder, output->base_name) != 0)
-		fail(output, "publish");
+#ifdef RENAME_NOREPLACE
+	if (renameat2(folder, whole, folder, output->base_name, RENAME_NOREPLACE) == 0)
+		return true;
+#endif
+	return linkat(folder, whole, folder, output->base_name, 0) == 0;
 }
 
 void
-bx_output_publish(const BxOutput *output, BxHandle *whole)
+bx_output_publish(const BxOutput *output, int64 size)
 {
-	struct stat old;
-	bool replacing = look_at(output, output->base_name, &old) && S_ISREG(old.st_mode);
+	const char *whole = part_name(output, 0);
+	int folder = output->folder->fd;
+	struct stat status;
 
-	/* Whoever could read the old file, and nobody else, can read the new.  Not all systems allow
-	 * it. */
-	if (replacing && fchown(whole->fd, -1, old.st_gid) != 0)
-		old.st_mode &= ~S_IRWXG;
-	(void) fchmod(whole->fd, replacing ? (old.st_mode & (S_IRWXG | S_IRWXO)) | S_IRUSR | S_IWUSR
-									   : NEW_FILE_MODE);
-	bx_output_sync(output, whole);
-	bx_path_close(whole, output->name);
-
+	if (!look_at(output, whole, &status))
+		refuse_lost(output, 0, size);
 	bx_path_close(bx_output_part(output, MARKER, 0), output->name);
-	take_name(output, part_name(output, 0));
+	if (output->replace || !take_free_name(output, whole))
+	{
+		bx_output_check_name(output);
+		if (renameat(folder, whole, folder, output->base_name) != 0)
+			bx_output_fail(output, "publish");
+	}
 	bx_output_sync(output, output->folder);
 }
 

@@ -42,16 +42,17 @@ extern void bx_output_remove_unless_saved(BxOutput *output);
 
 extern void bx_output_remove(const BxOutput *output, int partition);
 
-/* Asks the system to start writing these bytes to disk; makes all durable. */
-extern void bx_output_hasten(const BxHandle *part, int64 from, int64 to);
+/* Makes a part, or the folder, durable. */
 extern void bx_output_sync(const BxOutput *output, const BxHandle *handle);
 
-/* Copies a partition's part to this offset of another, and returns the offset after it. */
-extern int64 bx_output_append(const BxOutput *output, const BxHandle *whole, int64 offset,
-							  int partition, int64 size);
+/* Gives the first part the file's size and permissions.  Returns whether that changed it. */
+extern bool bx_output_fit(const BxOutput *output, const BxHandle *whole, int64 size);
 
-/* Gives the first part, which is now the whole file, its name. */
-extern void bx_output_publish(const BxOutput *output, BxHandle *whole);
+/* Gives the first part, which is now the whole file and durable, its name. */
+extern void bx_output_publish(const BxOutput *output, int64 size);
 extern bool bx_output_is_published(const BxOutput *output);
+
+/* Raises the error in errno. */
+extern void bx_output_fail(const BxOutput *output, const char *action);
 
 #endif

@@ -3,8 +3,8 @@
  *		batch_to_file: a file that appears only when it is whole.
  *
  * Each partition writes a part of its own, which is durable before the
- * checkpoint that gives its length.  Whatever lies past that length does not
- * count, so going back to a checkpoint is just going back to an offset.
+ * checkpoint that gives its length.  At the end the others are appended to the
+ * first, so one worker's output is never copied.
  */
 #include "postgres.h"
 
@@ -12,21 +12,12 @@
 
 #include "format/encoder.h"
 #include "format/print.h"
-#include "format/sink.h"
-#include "io/file/output.h"
+#include "io/file/part.h"
 #include "io/writer.h"
 #include "job/spec.h"
 
 /* Small enough for the processor's cache, and the disk works while the next is printed. */
 #define BUFFER_SIZE (512 << 10)
-
-/* How far a part has got. */
-typedef struct Progress
-{
-	int64 size;	  /* bytes in the file */
-	int buffered; /* and after those, in the buffer */
-	bool rows;	  /* they hold a row */
-} Progress;
 
 typedef struct FileWriter
 {
@@ -42,11 +33,8 @@ typedef struct FileWriter
 	BxQuery *footer;
 
 	BxOutput *output;
-	BxHandle *part;
-	StringInfoData buffer;
-	Progress now;
-	Progress kept;
-	Progress committed;
+	BxPart *part;
+	bool has_rows; /* at the last commit */
 } FileWriter;
 
 static BxQuery *
@@ -60,18 +48,6 @@ prepare_lines(BxScope *scope, Jsonb *spec, const char *option)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s must be a query that returns lines", option));
 	return query;
-}
-
-static char *
-list_columns(TupleDesc desc)
-{
-	StringInfoData list;
-
-	initStringInfo(&list);
-	for (int i = 0; i < desc->natts; i++)
-		appendStringInfo(&list, "%s%s", i > 0 ? ", " : "",
-						 NameStr(TupleDescAttr(desc, i)->attname));
-	return list.data;
 }
 
 /* A mended processor must not leave rows of two shapes in one file. */
@@ -121,11 +97,10 @@ file_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 	if (desc != NULL)
 	{
 		file->encoder = bx_encoder_create(&file->options, desc);
-		file->columns = list_columns(desc);
+		file->columns = bx_column_names(desc);
 	}
 	if (scope->mode == BX_MODE_RUN)
 		file->sink = bx_sink_create(bx_format_is_gzip(file->name), file->options.encoding);
-	initStringInfo(&file->buffer);
 	return &file->writer;
 }
 
@@ -155,23 +130,13 @@ file_start(BxWriter *writer)
 	bx_output_register(file->output, BX_ALL_PARTITIONS, false);
 }
 
-static void
-add_text(FileWriter *file, const char *text)
-{
-	int start = file->buffer.len;
-
-	appendStringInfoString(&file->buffer, text);
-	bx_sink_encode(file->sink, &file->buffer, start);
-}
-
 /* A lone column is a line as it stands; several are a record. */
 static void
-add_lines(FileWriter *file, BxQuery *query)
+print_lines(FileWriter *file, BxQuery *query, StringInfo out)
 {
 	BxItems *rows = bx_items_create(bx_query_columns(query));
 	BxEncoder *encoder =
 		rows->desc->natts > 1 ? bx_encoder_create(&file->options, rows->desc) : NULL;
-	int start = file->buffer.len;
 	BxPrinter printer;
 
 	bx_query_run(query, NULL, rows);
@@ -181,103 +146,79 @@ add_lines(FileWriter *file, BxQuery *query)
 	{
 		if (encoder != NULL)
 		{
-			bx_encoder_row(encoder, bx_items_values(rows, row), bx_items_nulls(rows, row),
-						   &file->buffer);
+			bx_encoder_row(encoder, bx_items_values(rows, row), bx_items_nulls(rows, row), out);
 			continue;
 		}
 		if (!*bx_items_nulls(rows, row))
-			bx_print(&printer, *bx_items_values(rows, row), &file->buffer);
-		appendStringInfoString(&file->buffer, file->options.newline);
+			bx_print(&printer, *bx_items_values(rows, row), out);
+		appendStringInfoString(out, file->options.newline);
 	}
-	bx_sink_encode(file->sink, &file->buffer, start);
 }
 
 static void
 add_opening(FileWriter *file)
 {
+	StringInfo out = &file->part->buffer;
 	int start;
 
-	bx_sink_mark(file->sink, &file->buffer);
+	bx_sink_mark(file->sink, out);
+	start = out->len;
 	if (file->heading != NULL)
-		add_lines(file, file->heading);
-	start = file->buffer.len;
+		print_lines(file, file->heading, out);
 	if (file->encoder != NULL)
-		bx_encoder_opening(file->encoder, &file->buffer);
-	bx_sink_encode(file->sink, &file->buffer, start);
+		bx_encoder_opening(file->encoder, out);
+	bx_sink_encode(file->sink, out, start);
 }
 
 static void
 add_closing(FileWriter *file)
 {
-	int start = file->buffer.len;
+	StringInfo out = &file->part->buffer;
+	int start = out->len;
 
-	bx_encoder_closing(&file->options, &file->buffer);
-	bx_sink_encode(file->sink, &file->buffer, start);
+	bx_encoder_closing(&file->options, out);
 	if (file->footer != NULL)
-		add_lines(file, file->footer);
-}
-
-static void
-write_piece(FileWriter *file, int from, int to)
-{
-	int64 before = file->now.size;
-
-	if (to == from)
-		return;
-	file->now.size = bx_sink_write(file->sink, file->part->fd, file->output->name, before,
-								   file->buffer.data + from, to - from);
-	bx_output_hasten(file->part, before, file->now.size);
-}
-
-/* What has been kept goes out as a piece of its own, so that the rest can still be undone. */
-static void
-spill(FileWriter *file)
-{
-	int kept = file->kept.buffered;
-
-	write_piece(file, 0, kept);
-	if (kept > 0)
-		file->kept = (Progress){file->now.size, 0, file->kept.rows};
-	write_piece(file, kept, file->buffer.len);
-	resetStringInfo(&file->buffer);
+		print_lines(file, file->footer, out);
+	bx_sink_encode(file->sink, out, start);
 }
 
 static void
 file_keep(BxWriter *writer)
 {
-	FileWriter *file = (FileWriter *) writer;
-
-	file->kept = file->now;
-	file->kept.buffered = file->buffer.len;
+	bx_part_keep(((FileWriter *) writer)->part);
 }
 
 static void
 file_undo(BxWriter *writer)
 {
-	FileWriter *file = (FileWriter *) writer;
+	bx_part_undo(((FileWriter *) writer)->part);
+}
 
-	file->now = file->kept;
-	file->buffer.len = file->kept.buffered;
+static BxProgress
+progress_of(Jsonb *state)
+{
+	return (BxProgress){bx_json_int(state, "size", 0), 0, bx_json_bool(state, "rows", false)};
 }
 
 /* Go on with a partition's part from its state. */
 static void
 take_up(FileWriter *file, int partition, Jsonb *state)
 {
-	file->committed = file->kept =
-		(Progress){bx_json_int(state, "size", 0), 0, bx_json_bool(state, "rows", false)};
-	file_undo(&file->writer);
+	BxProgress progress = progress_of(state);
+
 	check_columns(file, state);
-	if (file->part == NULL)
+	if (file->part == NULL || file->part->partition != partition || file->part->handle->fd < 0)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(file->writer.scope->context);
 
-		file->part = bx_output_part(file->output, partition, file->now.size);
+		file->part = bx_part_open(file->output, file->sink, partition, progress.size);
 		MemoryContextSwitchTo(caller);
 	}
+	file->has_rows = progress.rows;
+	bx_part_rewind(file->part, progress);
 	if (partition == 0 && state == NULL)
 		add_opening(file);
-	file_keep(&file->writer);
+	bx_part_keep(file->part);
 }
 
 static void
@@ -295,6 +236,7 @@ static int
 file_write(BxWriter *writer, const BxItems *items, char *fates)
 {
 	FileWriter *file = (FileWriter *) writer;
+	BxPart *part = file->part;
 	const char *separator = bx_encoder_separator(&file->options);
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "batchx printing", ALLOCSET_DEFAULT_SIZES);
@@ -302,19 +244,19 @@ file_write(BxWriter *writer, const BxItems *items, char *fates)
 
 	for (int row = 0; row < items->count; row++)
 	{
-		int start = file->buffer.len;
+		int start = part->buffer.len;
 
 		bx_current_item = bx_items_origin(items, row);
-		if (*separator != '\0' && file->now.rows)
-			appendStringInfoString(&file->buffer, separator);
+		if (*separator != '\0' && part->now.rows)
+			appendStringInfoString(&part->buffer, separator);
 		bx_encoder_row(file->encoder, bx_items_values(items, row), bx_items_nulls(items, row),
-					   &file->buffer);
-		bx_sink_encode(file->sink, &file->buffer, start);
-		file->now.rows = true;
-		if (file->buffer.len >= BUFFER_SIZE)
+					   &part->buffer);
+		bx_sink_encode(file->sink, &part->buffer, start);
+		part->now.rows = true;
+		if (part->buffer.len >= BUFFER_SIZE)
 		{
 			bx_current_item = -1;
-			spill(file);
+			bx_part_spill(part);
 			MemoryContextReset(scratch);
 		}
 	}
@@ -323,16 +265,16 @@ file_write(BxWriter *writer, const BxItems *items, char *fates)
 	return items->count;
 }
 
+/* The first part may turn out to be the whole file, which then needs no second sync. */
 static BxFlush
 file_flush(BxWriter *writer, BxChunk *chunk)
 {
 	FileWriter *file = (FileWriter *) writer;
+	BxPart *part = file->part;
 
-	spill(file);
-	if (file->now.size > file->committed.size)
-		bx_output_sync(file->output, file->part);
-	if (!file->committed.rows)
-		bx_output_register(file->output, writer->scope->partition, file->now.rows);
+	bx_part_sync(part, chunk->last && part->partition == 0);
+	if (!file->has_rows)
+		bx_output_register(file->output, part->partition, part->now.rows);
 	return BX_FLUSH_DONE;
 }
 
@@ -340,57 +282,49 @@ static Jsonb *
 file_save(BxWriter *writer)
 {
 	FileWriter *file = (FileWriter *) writer;
+	BxProgress progress = file->part->now;
 	BxJsonBuilder state;
 
 	file->output->unsaved = NULL;
 	bx_json_begin(&state);
 	bx_json_put_text(&state, "name", file->output->name);
-	bx_json_put_text(&state, "columns", file->now.size > 0 ? file->columns : NULL);
-	bx_json_put_int(&state, "size", file->now.size);
-	bx_json_put_bool(&state, "rows", file->now.rows);
+	bx_json_put_text(&state, "columns", progress.size > 0 ? file->columns : NULL);
+	bx_json_put_int(&state, "size", progress.size);
+	bx_json_put_bool(&state, "rows", progress.rows);
 	return bx_json_end(&state);
 }
 
-/* The first part becomes the whole, so one worker's output is never copied. */
 static void
-join_parts(FileWriter *file, List *states)
+append_part(FileWriter *file, int partition, Jsonb *state)
 {
-	ListCell *cell;
+	BxProgress progress = progress_of(state);
+	BxPart *whole = file->part;
+	int start = whole->buffer.len;
 
-	/* Opening the part anew cuts off what an undone write or an earlier try has left. */
-	file->part = NULL;
-	take_up(file, 0, states != NIL ? linitial(states) : NULL);
-	for_each_from(cell, states, 1)
-	{
-		check_columns(file, lfirst(cell));
-		if (!bx_json_bool(lfirst(cell), "rows", false))
-			continue;
-		if (file->now.rows)
-			add_text(file, bx_encoder_separator(&file->options));
-		spill(file);
-		file->now.size =
-			bx_output_append(file->output, file->part, file->now.size, foreach_current_index(cell),
-							 bx_json_int(lfirst(cell), "size", 0));
-		file->now.rows = true;
-	}
-	add_closing(file);
-	spill(file);
-
-	/* Even an empty file is a gzip member. */
-	if (file->now.size == 0)
-		bx_sink_write(file->sink, file->part->fd, file->output->name, 0, "", 0);
+	check_columns(file, state);
+	if (!progress.rows)
+		return;
+	if (whole->now.rows)
+		appendStringInfoString(&whole->buffer, bx_encoder_separator(&file->options));
+	bx_sink_encode(file->sink, &whole->buffer, start);
+	bx_part_append(whole, partition, progress.size);
+	whole->now.rows = true;
 }
 
 static void
 file_finish(BxWriter *writer, List *states)
 {
 	FileWriter *file = (FileWriter *) writer;
+	Jsonb *first = states != NIL ? linitial(states) : NULL;
 
-	open_output(file, states != NIL ? linitial(states) : NULL);
+	open_output(file, first);
 	if (!bx_output_is_published(file->output))
 	{
-		join_parts(file, states);
-		bx_output_publish(file->output, file->part);
+		take_up(file, 0, first);
+		for (int partition = 1; partition < list_length(states); partition++)
+			append_part(file, partition, list_nth(states, partition));
+		add_closing(file);
+		bx_part_publish(file->part);
 	}
 	for (int partition = 0; partition < Max(list_length(states), 1); partition++)
 		bx_output_remove(file->output, partition);
