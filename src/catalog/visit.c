@@ -104,6 +104,16 @@ bx_visit_children(int64 parent_id)
 		bx_sql(SELECT_VISITS " WHERE parent_id = $1 ORDER BY seq", BX_INT(parent_id)));
 }
 
+/* "+ 0" leads to the index of active steps, which does not have those that have ended. */
+bool
+bx_visit_has_active_child(const BxVisit *visit)
+{
+	return bx_sql("SELECT FROM batchx.step WHERE run_id = $1 AND status IN ('queued', 'running')"
+				  " AND parent_id + 0 = $2 LIMIT 1",
+				  BX_INT(visit->run_id), BX_INT(visit->id))
+			   ->count > 0;
+}
+
 BxVisit *
 bx_visit_insert(int64 run_id, int64 parent_id, const char *name, const char *kind, int leaves,
 				Jsonb *spec)

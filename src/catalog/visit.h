@@ -42,6 +42,8 @@ extern List *bx_visits_active(int64 run_id);
 extern List *bx_visits_unfinished(int64 run_id); /* failed or stopped */
 extern List *bx_visit_children(int64 parent_id);
 
+extern bool bx_visit_has_active_child(const BxVisit *visit);
+
 extern BxVisit *bx_visit_insert(int64 run_id, int64 parent_id, const char *name, const char *kind,
 								int leaves, Jsonb *spec);
 extern void bx_visit_save(const BxVisit *visit);

@@ -1,6 +1,6 @@
 /*
  * claim.c
- *		Take a unit, and hand it back.
+ *		Take a unit that is due.
  *
  * A worker owns a unit through a lock that dies with it.  A user's
  * pg_advisory_unlock_all() could drop that lock, so a claim also stamps the
@@ -10,20 +10,16 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "catalog/job.h"
 #include "catalog/journal.h"
 #include "catalog/sql.h"
 #include "engine/turn.h"
 #include "shared/lock.h"
 #include "shared/pool.h"
 #include "shared/slot.h"
-#include "shared/wake.h"
-#include "util/attempt.h"
-
-/* A parked unit is looked at this often even if nothing signals it. */
-#define LONGEST_PARK_MS 60000
-#define UNPARKED_POLL_MS 1000
 
 /* A unit that is locked by a worker which is claiming it or handing it back. */
 #define LOCKED_POLL_MS 500
@@ -31,27 +27,6 @@
 /* Interruptions in a row after which a unit is suspected of crashing the server. */
 #define SUSPECT_AFTER 3
 #define TRIAL_POLL_MS 500
-
-/* Queues a unit, for at once or for the end of a wait. */
-static void
-queue_unit(BxUnit *unit, const BxWait *wait)
-{
-	TimestampTz now = GetCurrentTimestamp();
-	TimestampTz until = wait->reason ? wait->until : now;
-
-	unit->status = BX_QUEUED;
-	unit->waiting = wait->reason;
-	unit->parked = wait->reason != NULL && wait->topic != BX_NO_TOPIC;
-	unit->due_at = Max(until, now);
-	if (unit->parked)
-	{
-		until = Min(until, TimestampTzPlusMilliseconds(now, LONGEST_PARK_MS));
-		unit->due_at = bx_topic_park(wait->topic, wait->version, unit->epoch, until)
-						   ? now
-						   : Min(until, TimestampTzPlusMilliseconds(now, UNPARKED_POLL_MS));
-	}
-	bx_unit_save(unit);
-}
 
 /* Parks the unit and returns true if an earlier run must end first. */
 static bool
@@ -68,7 +43,7 @@ wait_for_rival(BxFlow *flow, BxUnit *unit)
 	other = bx_run_find(rival);
 	if (other != NULL && bx_is_active(other->status))
 		wait.reason = psprintf("run " INT64_FORMAT " to end", rival);
-	queue_unit(unit, &wait);
+	bx_unit_queue(unit, &wait);
 	return true;
 }
 
@@ -80,7 +55,7 @@ wait_for_on_failure(const BxRun *run, BxUnit *unit)
 
 	if (run->failure.sqlstate == NULL || !bx_unit_on_failure_pending(run->id))
 		return false;
-	queue_unit(unit, &(BxWait){"on_failure to end", DT_NOEND, topic, bx_topic_version(topic)});
+	bx_unit_queue(unit, &(BxWait){"on_failure to end", DT_NOEND, topic, bx_topic_version(topic)});
 	return true;
 }
 
@@ -96,7 +71,7 @@ is_put_off(BxFlow *flow, BxUnit *unit)
 	if (unit->owner == flow->run->owner)
 		return false;
 	unit->owner = flow->run->owner;
-	queue_unit(unit, &(BxWait){0});
+	bx_unit_queue(unit, &(BxWait){0});
 	return true;
 }
 
@@ -113,9 +88,35 @@ wait_for_trial(BxUnit *unit)
 		return false;
 	unit->interruptions = interruptions;
 	unit->uptime = 0;
-	queue_unit(unit, &(BxWait){"another run that crashes keep interrupting to make progress",
-							   TimestampTzPlusMilliseconds(GetCurrentTimestamp(), TRIAL_POLL_MS)});
+	bx_unit_queue(unit,
+				  &(BxWait){"another run that crashes keep interrupting to make progress",
+							TimestampTzPlusMilliseconds(GetCurrentTimestamp(), TRIAL_POLL_MS)});
 	return true;
+}
+
+/* Keeps a definition from turn to turn, or a job would be parsed anew for each of its steps. */
+static BxDefinition *
+lasting_definition(int64 id)
+{
+	static MemoryContext context = NULL;
+	static BxDefinition *kept = NULL;
+	static int64 kept_id;
+	static char *kept_home;
+	MemoryContext caller;
+
+	if (kept != NULL && id == kept_id && strcmp(kept_home, bx_extension_home()) == 0)
+		return kept;
+	if (context == NULL)
+		context =
+			AllocSetContextCreate(TopMemoryContext, "batchx definition", ALLOCSET_DEFAULT_SIZES);
+	kept = NULL;
+	MemoryContextReset(context);
+	caller = MemoryContextSwitchTo(context);
+	kept_id = id;
+	kept_home = pstrdup(bx_extension_home());
+	kept = bx_definition_parse(bx_job_body(id));
+	MemoryContextSwitchTo(caller);
+	return kept;
 }
 
 static BxTurn *
@@ -126,7 +127,7 @@ make_turn(BxFlow *flow, BxUnit *unit)
 	turn->context = CurrentMemoryContext;
 	turn->unit = unit;
 	turn->run = flow->run;
-	turn->definition = bx_flow_definition(flow);
+	turn->definition = flow->definition;
 	if (unit->step_id != 0)
 	{
 		turn->visit = bx_visit_find(unit->step_id);
@@ -181,6 +182,7 @@ try_claim(const BxCandidate *candidate)
 	if (!is_claimable(unit) || unit->owner != bx_my_slot->role ||
 		unit->due_at > GetCurrentTimestamp())
 		return NULL;
+	flow->definition = lasting_definition(flow->run->definition_id);
 	unit->epoch = bx_slot_hold(unit->run_id, unit->step_id);
 	if (is_put_off(flow, unit) || wait_for_trial(unit))
 	{
@@ -251,46 +253,6 @@ bx_turn_claim(void)
 	return turn;
 }
 
-/* A restart that came first has left the run's error for on_failure to read. */
-static void
-end_on_failure(BxRun *run, const BxUnit *unit)
-{
-	bx_unit_delete(unit->id);
-	bx_wake_topic(bx_topic(BX_TOPIC_RUN, run->id));
-	if (run->status == BX_FAILED || run->status == BX_ABANDONED)
-		return;
-	bx_run_forget_failure(run);
-	bx_run_save(run);
-}
-
-static void
-fail_unit(BxFlow *flow, BxUnit *unit, const ErrorData *error)
-{
-	BxVisit *visit = unit->step_id ? bx_visit_find(unit->step_id) : NULL;
-
-	ereport(LOG,
-			errmsg("batchx run " INT64_FORMAT " of job \"%s\" failed in %s: %s", unit->run_id,
-				   flow->run->job, visit ? psprintf("step \"%s\"", visit->name) : "on_failure",
-				   error->message),
-			errhidestmt(true));
-	if (visit == NULL)
-	{
-		bx_event_add(unit->run_id, NULL, "on_failure",
-					 psprintf("on_failure failed: %s", bx_error_text(error)));
-		end_on_failure(flow->run, unit);
-		return;
-	}
-	unit->status = BX_FAILED;
-	bx_unit_save(unit);
-	if (visit->failure.sqlstate == NULL)
-	{
-		visit->failure = bx_failure(error);
-		bx_visit_save(visit);
-		bx_wake_step(visit->id, true);
-	}
-	bx_flow_review(flow, visit);
-}
-
 bool
 bx_unit_fail_unclaimed(const BxCandidate *candidate, const ErrorData *error)
 {
@@ -299,60 +261,6 @@ bx_unit_fail_unclaimed(const BxCandidate *candidate, const ErrorData *error)
 
 	if (!is_claimable(unit))
 		return false;
-	fail_unit(flow, unit, error);
+	bx_unit_fail(flow, unit, error);
 	return true;
-}
-
-/* Returns whether the unit is merely queued again. */
-static bool
-record_outcome(BxFlow *flow, BxTurn *turn, BxUnit *unit)
-{
-	bool over = unit->phase == BX_PHASE_DONE || unit->phase == BX_PHASE_WRITTEN;
-
-	unit->counts.retries = turn->unit->counts.retries;
-	unit->failures = turn->unit->failures;
-	unit->conflicts = turn->unit->conflicts;
-	unit->interruptions = turn->wait.reason ? 0 : turn->unit->interruptions;
-	if (turn->error != NULL && !over)
-	{
-		fail_unit(flow, unit, turn->error);
-		return false;
-	}
-	if (over && unit->step_id == 0)
-	{
-		end_on_failure(flow->run, unit);
-		return false;
-	}
-
-	if (unit->phase == BX_PHASE_WRITTEN && bx_units_unfinished(unit->step_id) == 1)
-		unit->phase = BX_PHASE_FINISH;
-	else if (over)
-		unit->status = BX_COMPLETED;
-	if (unit->status == BX_COMPLETED)
-		bx_unit_save(unit);
-	else
-		queue_unit(unit, bx_my_slot->recalled ? &(BxWait){0} : &turn->wait);
-	if (unit->step_id != 0)
-		bx_flow_review(flow, bx_visit_find(unit->step_id));
-	return !over && flow->run->status != BX_STOPPED && flow->run->status != BX_FAILED;
-}
-
-void
-bx_turn_hand_back(BxTurn *turn)
-{
-	bool queued = true;
-	BxFlow *flow;
-	BxUnit *unit;
-
-	bx_transaction_begin();
-	flow = bx_extension_present() ? bx_flow_open(turn->run->id) : NULL;
-	bx_slot_let_go();
-	unit = flow ? bx_unit_find(turn->unit->id) : NULL;
-	if (unit != NULL && unit->epoch == turn->unit->epoch)
-		queued = record_outcome(flow, turn, unit);
-
-	/* What this commit makes due is this worker's to take, and needs no other. */
-	bx_pool_set_state(BX_SLOT_LOOKING);
-	bx_transaction_commit(!queued);
-	bx_unlock_unit();
 }

@@ -105,16 +105,18 @@ continue_sequence(BxFlow *flow, BxVisit *visit, const BxVisit *last, const BxSte
 static void
 review_parallel(BxVisit *visit)
 {
-	List *children = bx_visit_children(visit->id);
-	const BxVisit *worst = linitial(children);
+	const BxVisit *worst;
+	List *children;
 	ListCell *cell;
 
+	if (bx_visit_has_active_child(visit))
+		return;
+	children = bx_visit_children(visit->id);
+	worst = linitial(children);
 	foreach(cell, children)
 	{
 		const BxVisit *child = lfirst(cell);
 
-		if (bx_is_active(child->status))
-			return;
 		if (worst->status != BX_FAILED && bx_is_resumable(child->status))
 			worst = child;
 	}

@@ -47,14 +47,20 @@ typedef struct BxTurn
 extern BxTurn *bx_current_turn;
 
 /*
- * claim.c.  The first claims a due unit of this worker's role, in the current
+ * claim.c.  Claims a due unit of this worker's role, in the current
  * memory context, and renews the demand for the rest.  It may return NULL.
  */
 extern BxTurn *bx_turn_claim(void);
-extern void bx_turn_hand_back(BxTurn *turn);
 
 /* Fails a unit, in the caller's transaction, unless a worker has it. */
 extern bool bx_unit_fail_unclaimed(const BxCandidate *candidate, const ErrorData *error);
+
+/* outcome.c.  The first ends a turn, in a transaction of its own. */
+extern void bx_turn_hand_back(BxTurn *turn);
+extern void bx_unit_fail(BxFlow *flow, BxUnit *unit, const ErrorData *error);
+
+/* Queues a unit, for at once or for the end of a wait. */
+extern void bx_unit_queue(BxUnit *unit, const BxWait *wait);
 
 /* turn.c.  Works until the unit is done, has failed, or should be handed back. */
 extern void bx_turn_work(BxTurn *turn, TimestampTz progressed_at);
