@@ -26,6 +26,7 @@ SELECT break('part2');
 CALL play('tasks_own');
 SELECT break();
 CALL replay('tasks_own');
+SELECT refusal($$SELECT batch_define('tasks_no', batch_task('t', 'REINDEX TABLE CONCURRENTLY t; ANALYZE t'))$$);
 
 -- an invalid index fails the step, even under IF NOT EXISTS
 SELECT batch_define('tasks_index', batch_task('i', 'CREATE UNIQUE INDEX CONCURRENTLY IF NOT EXISTS t_v ON t (v)'));
@@ -81,5 +82,6 @@ SELECT batch_define('tasks_read_only', ARRAY[
 	batch_task('use', $$SELECT act(batch_get('seen'))$$),
 	batch_task('write', $$SET TRANSACTION READ ONLY; SELECT batch_log('hi'); SELECT act('no')$$)]);
 CALL play('tasks_read_only');
+SELECT refusal($$SELECT batch_define('tasks_no', task('a'), settings => '{"default_transaction_read_only": true}')$$);
 
 SELECT count(batch_drop(job)) FROM batch_jobs WHERE job LIKE 'tasks\_%';

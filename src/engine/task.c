@@ -13,6 +13,7 @@
 #include "catalog/catalog.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
+#include "commands/defrem.h"
 #include "parser/analyze.h"
 #include "pgstat.h"
 #include "tcop/pquery.h"
@@ -34,10 +35,25 @@ static BxTurn *watched = NULL;
 static bool marked = false;
 
 static bool
+reindexes_concurrently(const ReindexStmt *statement)
+{
+	ListCell *cell;
+
+	foreach(cell, statement->params)
+	{
+		if (strcmp(lfirst_node(DefElem, cell)->defname, "concurrently") == 0)
+			return defGetBoolean(lfirst(cell));
+	}
+	return false;
+}
+
+static bool
 needs_no_transaction(const Node *statement)
 {
 	return (IsA(statement, VacuumStmt) && ((const VacuumStmt *) statement)->is_vacuumcmd) ||
 		   (IsA(statement, IndexStmt) && ((const IndexStmt *) statement)->concurrent) ||
+		   (IsA(statement, ReindexStmt) &&
+			reindexes_concurrently((const ReindexStmt *) statement)) ||
 		   (IsA(statement, DropStmt) && ((const DropStmt *) statement)->concurrent);
 }
 

@@ -10,12 +10,28 @@
 #include "miscadmin.h"
 #include "postmaster/bgworker.h"
 #include "utils/acl.h"
+#include "utils/builtins.h"
 #include "utils/syscache.h"
 
 #include "compat.h"
 #include "job/owner.h"
 #include "util/attempt.h"
 #include "util/json.h"
+
+/* A step's transaction writes its checkpoint, so these could only be ignored. */
+static void
+refuse_read_only(const char *name, const char *value)
+{
+	bool on;
+
+	if ((strcmp(name, "transaction_read_only") == 0 ||
+		 strcmp(name, "default_transaction_read_only") == 0) &&
+		value != NULL && parse_bool(value, &on) && on)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a job cannot have the setting \"%s\"", name),
+				errhint("Begin a task with SET TRANSACTION READ ONLY, or give the job an owner "
+						"that may only read."));
+}
 
 Jsonb *
 bx_settings_capture(Jsonb *extra)
@@ -38,6 +54,7 @@ bx_settings_capture(Jsonb *extra)
 
 		for (char *at = lfirst(cell); *at != '\0'; at++)
 			*at = (char) pg_ascii_tolower((unsigned char) *at);
+		refuse_read_only(lfirst(cell), value);
 		bx_json_put_text(&settings, lfirst(cell), value);
 	}
 	return bx_json_end(&settings);
