@@ -6,33 +6,27 @@
 
 #include "miscadmin.h"
 #include "utils/acl.h"
-#include "utils/memutils.h"
 
 #include "catalog/job.h"
 #include "catalog/sql.h"
 #include "shared/lock.h"
-#include "util/json.h"
 
-BxJob *
-bx_job_find(const char *name)
+static BxJob *
+read_job(const char *name, const BxRows *rows)
 {
-	BxRows *rows = bx_sql(
-		"SELECT owner::oid, definition_id, comment FROM batchx.job WHERE name = $1", BX_TEXT(name));
 	BxJob *job;
 
 	if (rows->count == 0)
 		return NULL;
 	job = palloc(sizeof(BxJob));
-	*job = (BxJob){pstrdup(name), bx_rows_oid(rows, 0, 0), bx_rows_int(rows, 0, 1), NULL,
-				   bx_rows_text(rows, 0, 2)};
+	*job = (BxJob){pstrdup(name), bx_rows_oid(rows, 0, 0), bx_rows_int(rows, 0, 1),
+				   bx_rows_json(rows, 0, 2), bx_rows_text(rows, 0, 3)};
 	return job;
 }
 
-BxJob *
-bx_job_get(const char *name)
+static BxJob *
+require_found(const char *name, BxJob *job)
 {
-	BxJob *job = bx_job_find(name);
-
 	if (job == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("job \"%s\" does not exist", name),
 				errhint("The view batch_jobs lists the jobs, and batch_define() makes one."));
@@ -40,14 +34,30 @@ bx_job_get(const char *name)
 }
 
 BxJob *
+bx_job_find(const char *name)
+{
+	return read_job(name, bx_sql("SELECT owner::oid, definition_id, NULL::jsonb, comment"
+								 " FROM batchx.job WHERE name = $1",
+								 BX_TEXT(name)));
+}
+
+BxJob *
+bx_job_get(const char *name)
+{
+	return require_found(name, bx_job_find(name));
+}
+
+BxJob *
 bx_job_hold(const char *name)
 {
-	BxJob *job;
+	BxRows *rows;
 
 	bx_lock_job_shared(name);
-	job = bx_job_get(name);
-	job->body = bx_job_body(job->definition_id);
-	return job;
+	rows = bx_sql("SELECT j.owner::oid, d.id, d.body, j.comment"
+				  " FROM batchx.job j JOIN batchx.definition d ON d.id = j.definition_id"
+				  " WHERE j.name = $1",
+				  BX_TEXT(name));
+	return require_found(name, read_job(name, rows));
 }
 
 void
@@ -83,26 +93,13 @@ bx_job_delete(const char *name)
 		   BX_TEXT(name));
 }
 
-/* A definition never changes and its id is not used again, so the last one read is kept. */
 Jsonb *
 bx_job_body(int64 definition_id)
 {
-	static char kept_home[NAMEDATALEN];
-	static int64 kept_id = 0;
-	static Jsonb *kept = NULL;
-	Jsonb *body;
+	BxRows *rows =
+		bx_sql("SELECT body FROM batchx.definition WHERE id = $1", BX_INT(definition_id));
 
-	if (definition_id == kept_id && strcmp(kept_home, bx_extension_home()) == 0)
-		return bx_json_copy(kept, CurrentMemoryContext);
-	body = bx_rows_json(
-		bx_sql("SELECT body FROM batchx.definition WHERE id = $1", BX_INT(definition_id)), 0, 0);
-	if (kept_id != 0)
-		pfree(kept);
-	kept_id = 0;
-	strlcpy(kept_home, bx_extension_home(), sizeof(kept_home));
-	kept = bx_json_copy(body, TopMemoryContext);
-	kept_id = definition_id;
-	return body;
+	return bx_rows_json(rows, 0, 0);
 }
 
 void
