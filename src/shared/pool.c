@@ -160,6 +160,10 @@ add_demand(Oid database, Oid role, TimestampTz due)
 
 	/* Old work joins the back of the line, so that pairs take turns. */
 	due = Max(due, now);
+
+	/* The launcher knows of a time that is no later. */
+	if (demand != NULL && due > now && demand->due <= due)
+		return demand;
 	if (demand != NULL)
 		demand->due = Min(demand->due, due);
 	else if ((demand = make_room(due)) != NULL)
