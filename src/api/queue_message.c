@@ -101,6 +101,8 @@ lease_messages(FunctionCallInfo fcinfo, const char *function, TimestampTz deadli
 		uint32 version;
 
 		bx_store_open(&store, name, RowExclusiveLock);
+		if (poll.wanted > 1)
+			bx_store_gather(&store);
 		topic = bx_queue_topic(store.queue.id);
 		version = bx_topic_version(topic);
 		poll.lease = lease_argument(fcinfo, 2, &store);

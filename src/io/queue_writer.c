@@ -36,6 +36,7 @@ queue_write(BxWriter *writer, const BxItems *items, char *fates)
 	BxStore store;
 
 	bx_store_open(&store, ((QueueWriter *) writer)->queue, RowExclusiveLock);
+	bx_store_gather(&store);
 	MemoryContextSwitchTo(scratch);
 	for (int row = 0; row < items->count; row++)
 	{

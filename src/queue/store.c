@@ -30,6 +30,9 @@
 #include "queue/store.h"
 #include "shared/wake.h"
 
+#define MAX_GATHERED_ROWS 256
+#define MAX_GATHERED_BYTES ((Size) 64 * 1024)
+
 static const char *const index_names[BX_INDEXES] = {
 	[BX_INDEX_DUE] = "message_pkey",
 	[BX_INDEX_DEDUPE] = "message_dedupe_key",
@@ -104,34 +107,18 @@ lock_table(LOCKMODE mode)
 void
 bx_store_open(BxStore *store, const char *queue, LOCKMODE mode)
 {
+	*store = (BxStore){.mode = mode};
 	bx_queue_lock(&store->queue, queue);
 	lock_table(mode);
 
-	store->mode = mode;
 	store->sequence = known.sequence;
 	store->trigger_version = known.trigger_version;
 	memcpy(store->index_ids, known.indexes, sizeof(known.indexes));
-	memset(store->indexes, 0, sizeof(store->indexes));
 	store->table = table_open(known.table, NoLock);
 
 	store->other_indexes = RelationGetIndexList(store->table);
 	for (int i = 0; i < BX_INDEXES; i++)
 		store->other_indexes = list_delete_oid(store->other_indexes, store->index_ids[i]);
-}
-
-void
-bx_store_close(BxStore *store, bool changed)
-{
-	LOCKMODE release = changed ? NoLock : store->mode;
-
-	for (int i = 0; i < BX_INDEXES; i++)
-	{
-		if (store->indexes[i] != NULL)
-			index_close(store->indexes[i], release);
-	}
-	table_close(store->table, release);
-	if (!changed)
-		bx_queue_unlock(&store->queue);
 }
 
 Relation
@@ -218,11 +205,64 @@ index_row(BxStore *store, BxMessage *message, HeapTuple tuple, bool dedupe_key_d
 	bx_store_announce(message);
 }
 
+/* Rows that are written together share the lock on their page, and a WAL record. */
+static void
+write_gathered(BxStore *store)
+{
+	TupleDesc desc = RelationGetDescr(store->table);
+	TupleTableSlot *slots[MAX_GATHERED_ROWS];
+	int count = list_length(store->gathered);
+
+	for (int i = 0; i < count; i++)
+		slots[i] = ExecStoreHeapTuple(list_nth(store->gathered, i),
+									  MakeSingleTupleTableSlot(desc, &TTSOpsHeapTuple), true);
+	heap_multi_insert(store->table, slots, count, GetCurrentCommandId(true), 0, NULL);
+	for (int i = 0; i < count; i++)
+	{
+		HeapTuple tuple = list_nth(store->gathered, i);
+		BxMessage message;
+
+		tuple->t_self = slots[i]->tts_tid;
+		bx_message_read(&message, tuple, desc);
+		index_row(store, &message, tuple, false);
+		ExecDropSingleTupleTableSlot(slots[i]);
+	}
+	list_free(store->gathered);
+	store->gathered = NIL;
+	store->gathered_bytes = 0;
+}
+
+void
+bx_store_gather(BxStore *store)
+{
+	store->gathering = CurrentMemoryContext;
+}
+
+static void
+gather_row(BxStore *store, const BxMessage *message)
+{
+	MemoryContext caller = MemoryContextSwitchTo(store->gathering);
+	HeapTuple tuple = bx_message_form(message, RelationGetDescr(store->table));
+
+	store->gathered = lappend(store->gathered, tuple);
+	store->gathered_bytes += tuple->t_len;
+	MemoryContextSwitchTo(caller);
+	if (list_length(store->gathered) == MAX_GATHERED_ROWS ||
+		store->gathered_bytes >= MAX_GATHERED_BYTES)
+		write_gathered(store);
+}
+
 void
 bx_store_insert(BxStore *store, BxMessage *message)
 {
-	HeapTuple tuple = bx_message_form(message, RelationGetDescr(store->table));
+	HeapTuple tuple;
 
+	if (store->gathering != NULL)
+	{
+		gather_row(store, message);
+		return;
+	}
+	tuple = bx_message_form(message, RelationGetDescr(store->table));
 	heap_insert(store->table, tuple, GetCurrentCommandId(true), 0, NULL);
 	index_row(store, message, tuple, false);
 	heap_freetuple(tuple);
@@ -305,4 +345,21 @@ bx_store_try_update(BxStore *store, BxMessage *message)
 		return false;
 	bx_store_insert(store, message);
 	return true;
+}
+
+void
+bx_store_close(BxStore *store, bool changed)
+{
+	LOCKMODE release = changed ? NoLock : store->mode;
+
+	if (store->gathered != NIL)
+		write_gathered(store);
+	for (int i = 0; i < BX_INDEXES; i++)
+	{
+		if (store->indexes[i] != NULL)
+			index_close(store->indexes[i], release);
+	}
+	table_close(store->table, release);
+	if (!changed)
+		bx_queue_unlock(&store->queue);
 }

@@ -31,6 +31,11 @@ typedef struct BxStore
 	Oid index_ids[BX_INDEXES];
 	Relation indexes[BX_INDEXES]; /* opened when first needed */
 	List *other_indexes;		  /* by OID */
+
+	/* Rows that wait to be written together. */
+	MemoryContext gathering; /* holds them; NULL if each is written at once */
+	List *gathered;
+	Size gathered_bytes;
 } BxStore;
 
 /* Locks the queue as bx_queue_lock() does.  The mode is RowExclusiveLock, unless only reading. */
@@ -40,6 +45,12 @@ extern void bx_store_open(BxStore *store, const char *queue, LOCKMODE mode);
 extern void bx_store_close(BxStore *store, bool changed);
 
 extern Relation bx_store_index(BxStore *store, BxIndex index);
+
+/*
+ * For a caller that will insert many rows and not look for them: from now on
+ * they may wait, in the current memory context, until the store is closed.
+ */
+extern void bx_store_gather(BxStore *store);
 
 /* The caller must know that no other message has its dedupe key. */
 extern void bx_store_insert(BxStore *store, BxMessage *message);
