@@ -88,12 +88,13 @@ sub messages
 my %queue = (against => 'the plain queue', unit => 'a second', reset => $reset, check => $left);
 my $few = messages(20_000);
 my $many = messages(400_000);
+my $plain_send =
+  sub { rate("INSERT INTO plain (queue, payload) VALUES (1, $one) RETURNING id", $few, 1) };
 
 compare(
 	%queue,
 	name => 'Enqueue singly, 4 clients',
-	baseline =>
-	  sub { rate("INSERT INTO plain (queue, payload) VALUES (1, $one) RETURNING id", $few, 1) },
+	baseline => $plain_send,
 	variants => [
 		{
 			run => sub { rate("SELECT batch_enqueue('bench', $one)", $few, 1) },
@@ -101,6 +102,16 @@ compare(
 			aim => 1.4
 		}
 	]);
+
+# Waiting for the disk is most of a single call, so this is the best that any queue could do.
+compare(
+	%queue,
+	name => 'A durable commit of nothing, 4 clients',
+	against => 'enqueueing singly in the plain queue',
+	check => undef,
+	baseline => $plain_send,
+	variants => [ { run => sub { rate("SELECT pg_logical_emit_message(true, '', '')", $few, 1) } } ]
+);
 
 compare(
 	name => 'Enqueue many',
@@ -287,30 +298,37 @@ compare(
 		}
 	]);
 
-# The greatest size of the table, with its indexes, while half of five million messages pass.
-sub peak_size
+# The mean size of the table, with its indexes, while half of five million messages pass.
+sub mean_size
 {
-	my $rounds = scaled(2500);
-	my $peak = 0;
+	my $rounds = int(scaled(2500) / 100) || 1;
+	my $sum = 0;
 
-	for (1 .. 25)
+	for (1 .. 100)
 	{
-		pgbench(fill(1000), qw(-M prepared -R 25 -t), int($rounds / 25) || 1);
-		my $size = query("SELECT pg_total_relation_size('batchx.message') / 2 ^ 20");
-		$peak = $size if $size > $peak;
+		pgbench(fill(1000), qw(-M prepared -R 25 -t), $rounds);
+		$sum += query("SELECT pg_total_relation_size('batchx.message') / 2 ^ 20");
 	}
-	return $peak;
+	return $sum / 100;
+}
+
+# The size rises and falls with each round of autovacuum, so a half must span many of those.
+sub naptime
+{
+	my ($value) = @_;
+	return "ALTER SYSTEM SET autovacuum_naptime = $value; SELECT pg_reload_conf();";
 }
 
 compare(
-	name => 'Queue size over 5,000,000 messages at 25,000 a second',
+	name => 'Queue size over 5,000,000 messages at 25,000 a second, vacuumed every 2 s',
 	against => 'the first half',
 	unit => 'MB',
 	lower => 1,
 	repeats => 1,
 	setup => $reset
+	  . naptime("'2 s'")
 	  . worker("writer => batch_to_sql('SELECT count(*) FROM items')", 'true')
 	  . "; SELECT batch_start('worker')",
-	baseline => \&peak_size,
-	variants => [ { name => 'second half', run => \&peak_size, must => 0.9 } ],
-	teardown => "SELECT batch_stop('worker')");
+	baseline => \&mean_size,
+	variants => [ { name => 'second half', run => \&mean_size, must => 0.9 } ],
+	teardown => naptime('DEFAULT') . "SELECT batch_stop('worker')");
