@@ -67,12 +67,13 @@ like(
 # Hold a load half-way, do something to its target, let it go on, and return how it ends.
 sub running_through
 {
-	my ($table, $change, $options) = @_;
-	$options //= "batch_to_table('t')";
+	my ($table, $change, %parts) = @_;
+	my $reader = $parts{reader} // "batch_from_table('source')";
+	my $writer = $parts{writer} // "batch_to_table('t')";
 	sql($node,
 		"DROP TABLE IF EXISTS t, old; $table; ALTER TABLE t DROP CONSTRAINT gate; TRUNCATE go;
 		 SELECT batch_drop('load');
-		 SELECT batch_define('load', batch_chunk('load', batch_from_table('source'), $options,
+		 SELECT batch_define('load', batch_chunk('load', $reader, $writer,
 			chunk_size => 10,
 			pause_when => \$\$batch_get('read')::int >= 50 AND NOT EXISTS (TABLE go)\$\$))");
 	my $run = sql($node, "SELECT batch_start('load')");
@@ -106,13 +107,19 @@ like(sql_error($node, "SELECT batch_restart('load')"), qr/low was truncated/, 'a
 sql($node, "SELECT batch_restart('load', force => true); CALL batch_wait('load')");
 is(sql($node, 'SELECT count(*) FROM t'), 50, 'unless by force');
 
+my $halves = join ', ', map { "batch_from_table('source', filter => 'id $_ 50')" } qw(<= >);
+like(running_through($plain, 'TRUNCATE t', reader => "batch_from_all(ARRAY[$halves])"),
+	qr/lost rows/, 'it fails though the partition that wrote the rows has ended');
+
 sql($node, <<'SQL');
 CREATE FUNCTION flush(id int) RETURNS void LANGUAGE plpgsql
 	AS 'BEGIN IF id % 30 = 0 THEN TRUNCATE t; END IF; END';
 SQL
 is( running_through(
-		$plain, 'SELECT',
-		"batch_to_all(ARRAY[batch_to_table('t'), batch_to_sql('SELECT flush(id) FROM items')])"),
+		$plain,
+		'SELECT',
+		writer =>
+		  "batch_to_all(ARRAY[batch_to_table('t'), batch_to_sql('SELECT flush(id) FROM items')])"),
 	10,
 	'a step may truncate its target itself');
 
