@@ -1,4 +1,4 @@
-# A read by cursors or links ends at the service's last page: neither before it, nor never.
+# A read goes from the service's first page to its last, or says why it cannot.
 
 use strict;
 use warnings FATAL => 'all';
@@ -72,6 +72,11 @@ my $service = HttpService->new(
 			my $from = $_[0]{query}{cursor} // 0;
 			my $items = items($from + 1, $from + 5, sub { (rank => $_[0] - $from, at => rand) });
 			return { json => { data => $items, next => $from < 15 ? $from + 5 : undef } };
+		},
+		spring => sub {
+			my $page = $_[0]{query}{page};
+			my $items = $page < 3 ? items(5 * $page + 1, 5 * $page + 5) : [];
+			return { json => { data => $items, first => $page ? \0 : \1 } };
 		},
 		keyed => sub {
 			my $next = $_[0]{query}{from} ? undef : "?from=2&key=$_[0]{query}{key}";
@@ -149,6 +154,16 @@ like(
 	"$_ items under ever new cursors are not read for ever") for qw(stamped nested single shuffled);
 is(by_cursor('ranked', 'next'), 'completed 20/20/0', 'pages may look alike if their items differ');
 is(by_cursor('polled', 'next'), 'completed 5/5/0', 'an empty page that has no more is the last');
+
+my $by_page = "paging => 'page'";
+like(
+	run_job(read_from('spring', $by_page)),
+	qr/^failed 38000 .*first => 0/s,
+	'page 0 is not passed over');
+is(run_job(read_from('spring?page=0', $by_page)), 'completed 15/15/0', 'the URL may ask for it');
+is( run_job(read_from('spring', "$by_page, first => 1")),
+	'completed 10/10/0',
+	'and first may skip it');
 
 my $job = define_job(read_from('empty', "paging => 'cursor', next_path => 'next'"));
 query("SELECT batch_start('$job')");

@@ -311,8 +311,7 @@ list_secrets(BxEndpoint *endpoint)
 	secrets = bx_secret_add(secrets, service->user);
 	foreach(cell, fields)
 	{
-		const char *equals = strchr(lfirst(cell), '=');
-		const char *value = equals ? equals + 1 : lfirst(cell);
+		const char *value = bx_url_field_value(lfirst(cell));
 
 		secrets = bx_secret_add(bx_secret_add(secrets, value), bx_url_decode(value));
 	}

@@ -1,6 +1,6 @@
 /*
  * envelope.c
- *		What an answer says about further pages, beside its items.
+ *		What an answer says about other pages, beside its items.
  *
  * Members are known by the names that services commonly give them.  A clue can
  * show that a definition is wrong, but is never followed in its place.
@@ -15,7 +15,9 @@
 
 /* These match the end of a member's path.  A nextSyncToken or a next_run_at is none of them. */
 #define GAP "[^a-z]*"
-#define FLAG "(has" GAP "(more|next)|[.]more)(" GAP "(pages?|items|results))?"
+#define FIRST "([.]|is" GAP ")first(" GAP "page)?"
+#define EARLIER "has" GAP "prev(ious)?(" GAP "page)?"
+#define MORE "(has" GAP "(more|next)|[.]more)(" GAP "(pages?|items|results))?"
 #define NEXT "next(" GAP "(page|records|cursor|token|marker|offset|after|key|link|href|url|uri))*"
 #define CURSOR "cursor|after|marker|continuation|scroll_?id|(pag[a-z]*|continuation)" GAP "token"
 #define BACKWARD "(prev|before|start).*"
@@ -54,8 +56,10 @@ bx_envelope_clues(Jsonb *envelope)
 			continue;
 		if (value.type == jbvBool)
 		{
-			if (is_named(path, FLAG))
+			if (is_named(path, MORE))
 				*(value.val.boolean ? &clues.more : &clues.no_more) = path;
+			else if (is_named(path, value.val.boolean ? EARLIER : FIRST))
+				clues.earlier = path;
 		}
 		else if (clues.next == NULL && is_named(path, NEXT))
 			clues.next = path;

@@ -1,6 +1,6 @@
 /*
  * envelope.h
- *		What an answer says about further pages, beside its items.
+ *		What an answer says about other pages, beside its items.
  */
 #ifndef BX_HTTP_ENVELOPE_H
 #define BX_HTTP_ENVELOPE_H
@@ -12,6 +12,7 @@ typedef struct BxClues
 {
 	char *more;	   /* a flag that more pages follow */
 	char *no_more; /* a flag that none does */
+	char *earlier; /* a flag that this page is not the first */
 	char *next;	   /* a value whose name says that it leads to the next page */
 	char *cursor;  /* a value that may do so, or may be any other cursor */
 	char *cursor_value;

@@ -85,6 +85,7 @@ bx_paging_create(BxEndpoint *endpoint, Jsonb *spec)
 	paging->size_param = bx_json_text(spec, "size_param", "limit");
 	paging->size_stated = bx_json_has(spec, "page_size");
 	paging->page_size = (int) bx_spec_number(spec, "page_size", DEFAULT_PAGE_SIZE, 1, PG_INT32_MAX);
+	paging->first_stated = bx_json_has(spec, "first");
 	paging->first = (int64) bx_spec_number(spec, "first", paging->kind == BX_PAGING_PAGE, 0, 1e15);
 	paging->items_path = bx_jsonpath_option(spec, "items_path");
 	paging->next_path = bx_jsonpath_option(spec, "next_path");
@@ -97,6 +98,16 @@ bx_paging_create(BxEndpoint *endpoint, Jsonb *spec)
 		endpoint->shown_fields = lappend(endpoint->shown_fields, pstrdup(paging->param));
 	paging->recent = palloc0(sizeof(uint64) * RECENT_TOKENS);
 	return paging;
+}
+
+/* The URL's own number is replaced, but must not be passed over. */
+BxPageMark
+bx_paging_start(const BxPaging *paging, const char *target)
+{
+	const char *own = bx_paging_counts(paging) ? bx_url_field(target, paging->param) : NULL;
+	bool from_zero = !paging->first_stated && own != NULL && strcmp(own, "0") == 0;
+
+	return (BxPageMark){.at = from_zero ? 0 : paging->first};
 }
 
 static const char *
@@ -112,7 +123,7 @@ target_of(const BxPaging *paging, const BxPageMark *place)
 		target = bx_url_set_field(target, paging->param, place->token);
 
 	if (*paging->size_param != '\0' &&
-		(paging->size_stated || !bx_url_has_field(target, paging->size_param)))
+		(paging->size_stated || bx_url_field(target, paging->size_param) == NULL))
 		target = bx_url_set_field(target, paging->size_param, psprintf("%d", paging->page_size));
 	return target;
 }
@@ -274,6 +285,16 @@ follow_token(BxPaging *paging, BxPage *page)
 						 "If items are still to come, restart the run.");
 }
 
+/* A service that counts its pages from 0 would never be asked for its first. */
+static void
+check_none_is_earlier(const BxPaging *paging, const BxPage *page)
+{
+	if (paging->kind == BX_PAGING_PAGE && !paging->first_stated && page->place.at == 1 &&
+		page->place.number == 0 && bx_envelope_clues(page->envelope).earlier != NULL)
+		bx_paging_refuse(paging, page, "the answer says that page 1 is not the first",
+						 "If the service counts its pages from 0, give first => 0.");
+}
+
 void
 bx_paging_follow(BxPaging *paging, BxPage *page)
 {
@@ -282,6 +303,7 @@ bx_paging_follow(BxPaging *paging, BxPage *page)
 		bx_paging_refuse(
 			paging, page, "the answer is an object with a list in it",
 			"Say where the items are with items_path.  If the object is the one item, use paging => 'none'.");
+	check_none_is_earlier(paging, page);
 
 	/* Such an object is an error with status 200.  As an item it would take a real one's place. */
 	page->next.listed |= page->listed;

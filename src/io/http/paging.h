@@ -28,6 +28,7 @@ typedef struct BxPaging
 	const char *size_param;
 	bool size_stated;
 	int page_size;
+	bool first_stated;
 	int64 first;
 	BxJsonPath items_path;
 	BxJsonPath next_path;
@@ -44,6 +45,9 @@ bx_paging_counts(const BxPaging *paging)
 }
 
 extern BxPaging *bx_paging_create(BxEndpoint *endpoint, Jsonb *spec);
+
+/* The place of the first page, given the URL's target. */
+extern BxPageMark bx_paging_start(const BxPaging *paging, const char *target);
 
 /* The request for the page at this place.  It belongs to the current memory context. */
 extern BxRequest bx_paging_request(const BxPaging *paging, const BxPageMark *place);

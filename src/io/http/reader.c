@@ -87,12 +87,12 @@ static void
 http_split(BxReader *base, BxSplit *split)
 {
 	HttpReader *reader = (HttpReader *) base;
-	Cursor start = {.place.at = reader->paging->first};
+	char *target = bx_endpoint_target(reader->endpoint, bx_endpoint_run_value, base->scope);
+	Cursor start = {.place = bx_paging_start(reader->paging, target)};
 	BxJsonBuilder shared;
 
 	bx_json_begin(&shared);
-	bx_json_put_text(&shared, "target",
-					 bx_endpoint_target(reader->endpoint, bx_endpoint_run_value, base->scope));
+	bx_json_put_text(&shared, "target", target);
 	split->shared = bx_json_end(&shared);
 	bx_split_add(split, save_cursor(reader, &start), 1);
 }

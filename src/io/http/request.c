@@ -140,7 +140,7 @@ status_hint(const BxRequest *request, bool one_item)
 {
 	int status = request->answer.status;
 
-	if (bx_status_class(status) == 3)
+	if (bx_status_class(status) == 3 && request->answer.location != NULL)
 		return request->follows
 				   ? "A redirect is followed only a few times, and only within the server or the URL's origin."
 				   : "This request follows no redirect.  Give the final URL.";

@@ -157,16 +157,24 @@ is_named(const char *field, const char *name)
 	return strcmp(bx_url_decode(pnstrdup(field, strcspn(field, "="))), name) == 0;
 }
 
-bool
-bx_url_has_field(const char *target, const char *name)
+const char *
+bx_url_field(const char *target, const char *name)
 {
 	List *fields = bx_url_fields(target);
 	ListCell *cell;
 
 	foreach(cell, fields)
 		if (is_named(lfirst(cell), name))
-			return true;
-	return false;
+			return bx_url_field_value(lfirst(cell));
+	return NULL;
+}
+
+const char *
+bx_url_field_value(const char *field)
+{
+	const char *equals = strchr(field, '=');
+
+	return equals ? equals + 1 : field;
 }
 
 char *

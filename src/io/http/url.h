@@ -40,7 +40,11 @@ extern char *bx_url_decode(const char *text);
 /* The fields of a target's query, as a list of "name=value" that are still encoded. */
 extern List *bx_url_fields(const char *target);
 
-extern bool bx_url_has_field(const char *target, const char *name);
+/* What follows a field's "=", or all of a field that has none. */
+extern const char *bx_url_field_value(const char *field);
+
+/* The value of the field with this name, still encoded; or NULL. */
+extern const char *bx_url_field(const char *target, const char *name);
 
 /* Adds a field to the query, in place of any with that name. */
 extern char *bx_url_set_field(const char *target, const char *name, const char *value);
