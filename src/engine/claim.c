@@ -233,8 +233,6 @@ bx_turn_claim(void)
 	bx_transaction_begin();
 	if (bx_extension_present())
 		chosen = choose(&next_due);
-	if (next_due != DT_NOEND)
-		bx_pool_demand(MyDatabaseId, bx_my_slot->role, next_due);
 	if (chosen != NULL)
 		turn = try_claim(chosen);
 
@@ -244,6 +242,10 @@ bx_turn_claim(void)
 	 */
 	bx_transaction_commit(turn != NULL && (turn->unit->interruptions > 0 ||
 										   turn->run->queued_at < bx_pool()->created_at));
+
+	/* Only now, or on a full disk each worker that cannot claim would summon the next. */
+	if (next_due != DT_NOEND)
+		bx_pool_demand(MyDatabaseId, bx_my_slot->role, next_due);
 	if (chosen != NULL && turn == NULL)
 	{
 		bx_unlock_unit();
