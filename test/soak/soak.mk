@@ -4,4 +4,4 @@
 
 soak:
 	@$(SCRIPTS)/setup build test
-	+@$(SCRIPTS)/sandbox perl test/soak/soak.pl
+	+@test/soak/run

@@ -21,7 +21,15 @@ my $node = new_node(
 	'soak',
 	preload => 1,
 	conf => "batchx.max_workers = 10\nmax_worker_processes = 16\nlog_statement = none");
-my $dir = server_dir();
+
+# The files and the whole database are on the disk that fills, but not the WAL.
+my $disk = $ENV{SOAK_DISK} // server_dir();
+my $dir = "$disk/files";
+mkdir $_ or BAIL_OUT("could not create $_: $!") for $dir, "$disk/tables";
+sql($node,
+	"CREATE TABLESPACE soak LOCATION '$disk/tables';
+	 ALTER DATABASE postgres SET TABLESPACE soak; CHECKPOINT",
+	db => 'template1');
 
 my @items = map { { id => $_ } } 1 .. 2000;
 my %keys;
@@ -85,26 +93,17 @@ sub stop_a_run
 			(SELECT run_id FROM batch_runs WHERE status = 'running' ORDER BY random() LIMIT 1) r");
 }
 
-# For a moment no worker can write a byte, to a file, a table or the WAL.
+# For a moment no file and no table can grow.
 sub fill_disk
 {
-	my @workers = split /\n/,
-	  sql($node, "SELECT pid FROM pg_stat_activity WHERE backend_type = 'batchx worker'");
-	my $limit = sub {
-		my ($bytes) = @_;
-		return
-		  grep { IPC::Run::run([ 'prlimit', "--pid=$_", "--fsize=$bytes:" ], '>&', \my $ignored) }
-		  @workers;
-	};
+	my $block = "\0" x (1 << 20);
 
-	my $struck = $limit->(0);
-	sleep 0.3;
-	$limit->('unlimited');
-
-	# A worker that could not write the WAL takes the server down.
-	$node->stop('immediate');
-	$node->start;
-	return $struck;
+	open my $ballast, '>:raw', "$disk/ballast" or BAIL_OUT("could not create the ballast: $!");
+	1 while syswrite $ballast, $block;
+	$!{ENOSPC} or BAIL_OUT("could not fill the disk: $!");
+	close $ballast;
+	sleep 0.5;
+	return unlink "$disk/ballast";
 }
 
 # Each returns whether it found something to strike.
@@ -116,9 +115,10 @@ my %faults = (
 	'server crash' => sub { crash_server($node); 1 },
 	'server restart' => sub { $node->restart; 1 },
 	'stopped run' => \&stop_a_run,
-	'full disk' => \&fill_disk);
-my @odds = (sort(keys %faults), ('terminated worker', 'stopped run') x 2);
+	$ENV{SOAK_DISK} ? ('full disk' => \&fill_disk) : ());
+my @odds = map { ($_) x (/terminated worker|stopped run|full disk/ ? 3 : 1) } sort keys %faults;
 my (%struck, @unexplained);
+my $out_of_space = 0;
 
 # What an operator would do.  Only the faults may have failed a run.
 sub restart_ended_runs
@@ -130,7 +130,8 @@ sub restart_ended_runs
 	for (split /\n/, $ended)
 	{
 		my ($run, $error) = split /\|/, $_, 2;
-		push @unexplained, $error unless $error =~ /^$|File too large|interrupted 5 times/;
+		$out_of_space++ if $error =~ /No space left on device/;
+		push @unexplained, $error unless $error =~ /^$|No space left on device|interrupted 5 times/;
 		sql($node, "SELECT batch_restart($run)");
 	}
 	return;
@@ -214,6 +215,7 @@ for (my $round = 1; sum0(values %struck) < $wanted_faults; $round++)
 	play_round($round);
 }
 diag join ', ', sum0(values %struck) . ' faults', map { "$_ $struck{$_}" } sort keys %struck;
+diag "runs failed for lack of space $out_of_space times" if $ENV{SOAK_DISK};
 is_deeply(\@unexplained, [], 'no run failed for any other reason');
 
 sql($node, "SELECT batch_stop('consume')");
