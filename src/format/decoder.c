@@ -143,8 +143,11 @@ width_fault(const BxDecoder *decoder, const BxRecord *record, BxFault *fault)
 							record->nfields);
 	return bx_fault_set(
 		fault, ERRCODE_BAD_COPY_FILE_FORMAT,
-		"too many fields: expected %d, found %d; a value that holds the delimiter needs quotes",
-		decoder->width, bx_record_width(record));
+		"too many fields: expected %d, found %d; a value that holds the delimiter needs quotes%s",
+		decoder->width, bx_record_width(record),
+		decoder->width == 1 && record->text[record->fields->len] == ','
+			? ", unless decimal_mark is ','"
+			: "");
 }
 
 static bool
@@ -185,6 +188,15 @@ unwrap_field(const BxDecoder *decoder, BxField field)
 	return field;
 }
 
+/* Quotes or spaces make null_as a value, but not in a column that can hold no such value. */
+static bool
+is_null_as(const BxDecoder *decoder, BxField field)
+{
+	bx_convert_trim(&field.text, &field.len);
+	return field.len > 0 && field.len == decoder->null_len &&
+		   memcmp(field.text, decoder->options->null_as, field.len) == 0;
+}
+
 static inline bool
 convert_fields(BxDecoder *decoder, const BxRecord *record, Datum *values, bool *nulls,
 			   BxFault *fault)
@@ -192,12 +204,14 @@ convert_fields(BxDecoder *decoder, const BxRecord *record, Datum *values, bool *
 	for (int i = 0; i < decoder->ncolumns; i++)
 	{
 		BxField field = decoder->fields[i] >= 0 ? record->fields[decoder->fields[i]] : (BxField){0};
+		BxConverter *converter = &decoder->converters[i];
 
 		if (unlikely(field.len == 0 || field.escaped || field.len == decoder->null_len ||
 					 *field.text == '\''))
 			field = unwrap_field(decoder, field);
-		if (!bx_convert(&decoder->converters[i], field.text, field.len, &values[i], &nulls[i],
-						fault))
+		if (!bx_convert(converter, field.text, field.len, &values[i], &nulls[i], fault) &&
+			!(is_null_as(decoder, field) &&
+			  bx_convert(converter, NULL, 0, &values[i], &nulls[i], fault)))
 			return false;
 	}
 	return true;

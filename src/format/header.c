@@ -279,6 +279,21 @@ check_array_opens(BxSource *source)
 	bx_source_seek(source, start);
 }
 
+/* Read line by line, an array would give one good record, its last, and many bad ones. */
+static void
+check_no_array_opens(BxSource *source, const BxDialect *dialect)
+{
+	BxPosition start = bx_source_position(source);
+	const BxRecord *line = &source->record;
+
+	if (bx_source_peek(source) == '[' && bx_source_next(source, bx_record_scan_jsonl, dialect) &&
+		line->text[line->fields->len - 1] != ']')
+		ereport(ERROR, errcode(ERRCODE_BAD_COPY_FILE_FORMAT),
+				errmsg("file \"%s\" starts with a JSON array of several lines", source->name),
+				errhint("Set format => 'json'."));
+	bx_source_seek(source, start);
+}
+
 BxHeader
 bx_header_read(BxSource *source, const BxFormatOptions *options, const BxExpected *expected)
 {
@@ -291,6 +306,8 @@ bx_header_read(BxSource *source, const BxFormatOptions *options, const BxExpecte
 		header.titles++;
 	if (options->format == &bx_json_format)
 		check_array_opens(source);
+	if (options->format == &bx_jsonl_format)
+		check_no_array_opens(source, &options->dialect);
 	if (options->format->shape != BX_SHAPE_FIELDS)
 		return header;
 

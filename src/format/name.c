@@ -43,6 +43,18 @@ bx_name_fold(const char *name)
 	return folded;
 }
 
+bool
+bx_name_is_among(List *names, const char *name)
+{
+	const char *folded = bx_name_fold(name);
+	ListCell *cell;
+
+	foreach(cell, names)
+		if (strcmp(bx_name_fold(lfirst(cell)), folded) == 0)
+			return true;
+	return false;
+}
+
 static int
 compare_entries(const void *a, const void *b)
 {

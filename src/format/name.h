@@ -5,8 +5,13 @@
 #ifndef BX_FORMAT_NAME_H
 #define BX_FORMAT_NAME_H
 
+#include "nodes/pg_list.h"
+
 /* A name without what does not count: case, outer spaces, and space against underscore. */
 extern char *bx_name_fold(const char *name);
+
+/* Does any of these C strings fold as the name does? */
+extern bool bx_name_is_among(List *names, const char *name);
 
 typedef struct BxNames BxNames;
 

@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/pg_locale.h"
@@ -17,6 +18,9 @@
 #include "format/number.h"
 #include "format/spelled.h"
 #include "util/dated.h"
+
+/* U+2212, which some locales write in place of a hyphen. */
+#define MINUS_SIGN "\xE2\x88\x92"
 
 typedef struct Input
 {
@@ -62,30 +66,44 @@ is_clear_amount(const char *text, char mark)
 		   bx_number_ungroup(pnstrdup(start, len), point, palloc(len + 1));
 }
 
+/* A column with gaps often comes out of a data frame as 1.0, 2.0 and so on. */
+static bool
+read_integer(Input *input, BxFault *fault)
+{
+	char *point = strchr(input->text, '.');
+
+	if (point != NULL && strlen(point + 1) == 3 && input->converter->spelling.decimal_mark == 0)
+		return bx_fault_set(
+			fault, ERRCODE_INVALID_TEXT_REPRESENTATION,
+			"invalid input syntax for type %s: \"%s\"; if the point groups thousands, set decimal_mark => ','",
+			format_type_be(input->converter->type), input->text);
+	if (point != NULL && point > input->text && point[1] == '0' &&
+		point[1 + strspn(point + 1, "0")] == '\0')
+		*point = '\0';
+	return bx_fault_catch(call_input, input, true, fault);
+}
+
 static bool
 read_number(Input *input, BxFault *fault)
 {
 	BxConverter *converter = input->converter;
 	char mark = converter->spelling.decimal_mark;
-	const char *original = input->text;
-	const char *point = strchr(original, '.');
-	bool whole = converter->fast_base == bx_number_read_integer;
+	const char *original;
 
+	if (GetDatabaseEncoding() == PG_UTF8 &&
+		strncmp(input->text, MINUS_SIGN, strlen(MINUS_SIGN)) == 0)
+		input->text = psprintf("-%s", input->text + strlen(MINUS_SIGN));
+	original = input->text;
 	if (!bx_number_is_figures(original) &&
 		(converter->type != MONEYOID || is_clear_amount(original, mark)))
 		return bx_fault_catch(call_input, input, converter->pure_input, fault);
 
 	input->text = palloc(strlen(original) + 1);
 	if (bx_number_ungroup(original, mark, input->text))
-	{
-		if (mark == 0 && whole && point != NULL && strlen(point + 1) == 3)
-			return bx_fault_set(
-				fault, ERRCODE_INVALID_TEXT_REPRESENTATION,
-				"invalid input syntax for type %s: \"%s\"; if the point groups thousands, set decimal_mark => ','",
-				format_type_be(converter->type), original);
-		return bx_fault_catch(converter->type == MONEYOID ? call_money_input : call_input, input,
-							  converter->pure_input, fault);
-	}
+		return converter->fast_base == bx_number_read_integer
+				   ? read_integer(input, fault)
+				   : bx_fault_catch(converter->type == MONEYOID ? call_money_input : call_input,
+									input, converter->pure_input, fault);
 	if (mark != 0)
 		return bx_fault_set(fault, ERRCODE_INVALID_TEXT_REPRESENTATION,
 							"\"%s\" is not a number with decimal_mark '%c'", original, mark);

@@ -143,6 +143,11 @@ reads(
 	[ [ 1, 'Ann', undef, 2 ] ],
 	table => 'id serial, name text, note text, two int GENERATED ALWAYS AS (id * 2) STORED');
 reads(
+	'a generated column in the file is no misspelling',
+	"id,Two\n1,2\n",
+	[ [ 1, undef, 2 ] ],
+	table => 'id int, note text, "Two" int GENERATED ALWAYS AS (id * 2) STORED');
+reads(
 	'the events count what was passed over',
 	"Title\n\nid,x\n1,a\n,\n",
 	[ [ 1, 'none' ] ],
@@ -172,6 +177,14 @@ reads(
 	"id,name\n,\n\n1,\n",
 	[ [ undef, undef ], [ 1, undef ] ],
 	options => q{null_as => ''});
+reads(
+	'null_as in quotes or spaces, where it can be no value',
+	qq{id,name\n"NA",a\n NA ,b\n},
+	[ [ undef, 'a' ], [ undef, 'b' ] ],
+	options => q{null_as => 'NA'});
+reads(
+	'a decimal comma in a lone column', "n\n1,50\n",
+	qr/decimal_mark.*in.csv:2/, table => 'n numeric');
 reads('no quoting', qq{id,name\n1,"a\n}, [ [ 1, '"a' ] ], options => q{quote => ''});
 reads(
 	'the apostrophe before a formula goes',
@@ -260,7 +273,16 @@ values_read(
 	'$1,50' => $mark,
 	'-$1,234.50' => '-$1,234.50');
 values_read('money', q{decimal_mark => ','}, '1,50' => '$1.50', '$1.500' => $mark);
-values_read('int', 'header => true', '+7' => 7, '1.234' => $mark, '3000000000' => qr/out of range/);
+values_read(
+	'int', 'header => true',
+	'+7' => 7,
+	'−7' => -7,
+	'7.0' => 7,
+	'7.5' => qr/invalid input/,
+	'7.000' => $mark,
+	'1.234' => $mark,
+	'3000000000' => qr/out of range/);
+values_read('int', q{decimal_mark => ','}, '1.234,00' => 1234, '7,000' => 7, '7.000' => 7000);
 values_read(
 	'numeric', q{decimal_mark => '.'},
 	'43,774.58' => '43774.58',
@@ -386,6 +408,7 @@ reads('an empty array', "[ ]\n", [], %json);
 reads('an array cut short',
 	qq{[{"id":1},\n{"id":2}}, qr/in.json:2: .*not one whole JSON array/, %json);
 reads('text after the array', qq{[{"id":1}][]}, qr/not one whole JSON array/, %json);
+reads('an array in place of lines', qq{[{"id":1},\n{"id":2}]}, qr/format => 'json'/, %jsonl);
 reads('objects without an array', qq{{"id":1}\n}, qr/format => 'jsonl'/, %json);
 reads(
 	'an absent key gives the default, and null gives NULL',

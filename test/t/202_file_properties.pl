@@ -50,11 +50,13 @@ sub uuid
 }
 
 # Each text is loaded, and compared byte for byte with what the input function
-# makes of it.  The values are then exported, and compared with COPY and to_json.
+# makes of it, once an integer has lost a fraction of zeroes.  The values are then
+# exported, and compared with COPY and to_json.
 sql($node, q{
 	CREATE FUNCTION cast_or_null(value text, type text) RETURNS text LANGUAGE plpgsql AS $$
 	DECLARE result text;
 	BEGIN
+		IF type ~ '^int' AND value !~ '\.000$' THEN value := regexp_replace(value, '\.0+$', ''); END IF;
 		EXECUTE format('SELECT record_send(ROW(%L::%s))', value, type) INTO result;
 		RETURN result;
 	EXCEPTION WHEN data_exception THEN RETURN NULL;

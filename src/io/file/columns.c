@@ -42,22 +42,11 @@ offer_columns(BxFileColumns *columns, List *all)
 	}
 }
 
-static bool
-has_name(List *names, const char *name)
-{
-	ListCell *cell;
-
-	foreach(cell, names)
-		if (strcmp(bx_name_fold(lfirst(cell)), bx_name_fold(name)) == 0)
-			return true;
-	return false;
-}
-
 /* In a writer's SQL a bare name may be another table's, and "item" may be the whole row. */
 static int
 required_names(const BxFileColumns *columns, List *needed)
 {
-	int count = columns->expected.count - has_name(needed, BX_WHOLE_JSON_NAME);
+	int count = columns->expected.count - bx_name_is_among(needed, BX_WHOLE_JSON_NAME);
 
 	if (columns->stated || columns->scope->processor != NULL)
 		return count;
@@ -257,8 +246,8 @@ wants_whole_json(const BxFileColumns *columns, List *keys)
 {
 	const BxScope *scope = columns->scope;
 
-	if (has_name(scope->needed, BX_WHOLE_JSON_NAME))
-		return !has_name(keys, BX_WHOLE_JSON_NAME);
+	if (bx_name_is_among(scope->needed, BX_WHOLE_JSON_NAME))
+		return !bx_name_is_among(keys, BX_WHOLE_JSON_NAME);
 	if (keys == NIL)
 		return scope->needed == NIL;
 	if (scope->processor != NULL || scope->needed != NIL)
@@ -276,7 +265,7 @@ possible_keys(const BxFileColumns *columns, const BxContents *contents)
 	ListCell *cell;
 
 	foreach(cell, columns->scope->needed)
-		if (contents->partial && !has_name(keys, lfirst(cell)))
+		if (contents->partial && !bx_name_is_among(keys, lfirst(cell)))
 			keys = lappend(keys, lfirst(cell));
 	return keys;
 }
@@ -292,7 +281,7 @@ choose_for_json(BxFileColumns *columns, const BxContents *contents)
 		return columns->whole_json ? list_make1(bx_offer_column(BX_WHOLE_JSON_NAME, JSONBOID, -1))
 								   : text_columns(columns, possible_keys(columns, contents));
 	}
-	columns->whole_json = lone != NULL && !has_name(contents->names, lone->name);
+	columns->whole_json = lone != NULL && !bx_name_is_among(contents->names, lone->name);
 	if (columns->whole_json)
 		return list_make1(lone);
 	return columns->stated ? columns->offered : named_columns(columns, contents);

@@ -65,7 +65,7 @@ compare_names(const BxFileColumns *columns, List *names)
 
 		if (column != NULL)
 			present = lappend(present, column);
-		else if (!is_listed(columns->generated, bx_name_fold(lfirst(cell))))
+		else if (!bx_name_is_among(columns->generated, lfirst(cell)))
 			mismatch.extra = lappend(mismatch.extra, lfirst(cell));
 	}
 	foreach(cell, columns->offered)
@@ -81,8 +81,7 @@ compare_names(const BxFileColumns *columns, List *names)
 	return mismatch;
 }
 
-/* Stated columns are the way out, for JSON whose keys are sparse: only one of them must be there.
- */
+/* Stated columns are the way out for JSON with sparse keys: only one of them must be there. */
 static void
 check_spelling(const BxFileColumns *columns, const char *file, List *names)
 {
