@@ -54,6 +54,5 @@ $(DATA_built): $(sort $(wildcard sql/install/*.sql)) sql/install
 FORCE:
 
 -include $(OBJS:.o=.d)
--include src/console/console.mk
--include test/fuzz/fuzz.mk
+include src/console/console.mk
 include test/scripts/targets.mk

@@ -17,11 +17,14 @@ $(FUZZ_DIR)/source: $(addprefix src/format/,record.c formula.c stream.c source.c
 $(FUZZ_DIR)/values: $(addprefix src/format/,number.c date.c) test/fuzz/keywords.c
 $(FUZZ_DIR)/objects: $(addprefix src/format/,object.c name.c)
 
-$(FUZZ_DIR)/%: test/fuzz/%.c test/fuzz/server.c test/fuzz/server.h $(wildcard src/format/*.h)
+$(FUZZ_DIR)/%: test/fuzz/%.c test/fuzz/server.c test/fuzz/server.h $(wildcard src/format/*.h) | fuzz-setup
 	@mkdir -p $@.corpus
 	clang $(FUZZ_CFLAGS) -o $@ $(filter %.c,$^) $(FUZZ_LIBS)
 
-.PHONY: fuzz
+.PHONY: fuzz fuzz-setup
+fuzz-setup:
+	@$(SCRIPTS)/setup fuzz
+
 fuzz: $(addprefix $(FUZZ_DIR)/,$(FUZZ_TARGETS))
 	@for target in $^; do \
 		$$target -max_total_time=$(FUZZ_SECONDS) -max_len=600 -timeout=60 -dict=test/fuzz/words.dict \

@@ -61,6 +61,7 @@ sub start_half_way
 	return $run;
 }
 
+# If the run fails instead, the cast of its error ends the wait and shows that.
 sub wait_until_paused
 {
 	my ($node, $run, %options) = @_;

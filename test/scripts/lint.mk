@@ -23,7 +23,7 @@ lint-format:
 	@$(if $(C_FILES),clang-format --dry-run -Werror $(C_FILES))
 
 lint-warnings:
-	+@$(MAKE) COPT=-Werror all $(if $(wildcard src/console/console.mk),console)
+	+@$(MAKE) COPT=-Werror all console
 
 # PostgreSQL's headers count as the system's, so that only our code is judged.
 lint-tidy: $(TIDY_STAMPS)

@@ -17,7 +17,7 @@ demo:
 	@$(SCRIPTS)/setup build
 	+@$(SCRIPTS)/demo
 
-# TESTS="queue 040_http" picks tests by name.
+# TESTS="queue 400_http_reader" picks tests by name.
 test:
 	@$(SCRIPTS)/setup build test
 	+@$(SCRIPTS)/sandbox $(SCRIPTS)/suite.pl $(TESTS)
@@ -62,4 +62,5 @@ distcheck-%: FORCE
 	+@$(SCRIPTS)/package check $*
 
 include $(SCRIPTS)/lint.mk
+include test/fuzz/fuzz.mk
 include test/soak/soak.mk
