@@ -15,7 +15,7 @@ my $serial = 0;
 
 # What stands beside the items, given the next cursor.  A last page has none.
 my %envelopes = (
-	flat => sub { @_ ? (next_cursor => @_) : () },
+	flat => sub { (previous => undef, @_ ? (next_cursor => @_) : ()) },
 	nested => sub { (_links => { self => { href => '?' }, @_ ? (next => { href => @_ }) : () }) },
 	odata => sub { @_ ? ('@odata.nextLink' => @_) : ('@odata.deltaLink' => 'x') },
 	plain => sub { @_ ? (cursor => @_) : () },
@@ -123,6 +123,10 @@ like(
 	run_job(read_from('paged/flat/25', "paging => 'link'")),
 	qr/^failed 38000 .*no Link header, although .* \$\.next_cursor/,
 	'so is a Link header that the service does not send');
+like(
+	by_cursor('paged/flat/25', 'previous'),
+	qr/^failed 38000 .*no value at next_path previous, although .* \$\.next_cursor/,
+	'and a path to the wrong member');
 
 my %paths = (
 	flat => 'next_cursor',

@@ -30,6 +30,12 @@ is_named(const char *path, const char *ending)
 												CStringGetTextDatum(psprintf("(%s)\"?$", ending))));
 }
 
+bool
+bx_envelope_names_next(const char *path)
+{
+	return is_named(path, NEXT);
+}
+
 /* A last page may have an empty text, 0 or -1 where the others have a cursor. */
 static bool
 is_blank(const char *value)
@@ -61,7 +67,7 @@ bx_envelope_clues(Jsonb *envelope)
 			else if (is_named(path, value.val.boolean ? EARLIER : FIRST))
 				clues.earlier = path;
 		}
-		else if (clues.next == NULL && is_named(path, NEXT))
+		else if (clues.next == NULL && bx_envelope_names_next(path))
 			clues.next = path;
 		else if (clues.cursor == NULL && is_named(path, CURSOR) && !is_named(path, BACKWARD))
 		{

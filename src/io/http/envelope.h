@@ -18,6 +18,9 @@ typedef struct BxClues
 	char *cursor_value;
 } BxClues;
 
+/* Whether a JSON path ends in a name that says so. */
+extern bool bx_envelope_names_next(const char *path);
+
 /* The envelope may be NULL. */
 extern BxClues bx_envelope_clues(Jsonb *envelope);
 

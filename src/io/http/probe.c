@@ -111,11 +111,12 @@ static void
 refuse_end(const BxPaging *paging, const BxPage *page, const char *sign, const char *path,
 		   const char *hint)
 {
+	const char *lack = bx_paging_lack(paging, page);
+
+	lack = lack ? lack : psprintf("no value at next_path %s", paging->next_path.text);
 	path = path ? bx_secret_excerpt(NIL, path, strlen(path)) : "";
-	bx_paging_refuse(
-		paging, page,
-		psprintf("the first page has %s, although %s%s", bx_paging_lack(paging, page), sign, path),
-		hint);
+	bx_paging_refuse(paging, page,
+					 psprintf("the first page has %s, although %s%s", lack, sign, path), hint);
 }
 
 static void
@@ -140,6 +141,16 @@ check_only_page(const BxProbe *probe, const BxPage *page)
 		refuse_end(paging, page, "it tells of more pages at ", clues.more, hint);
 	if (is_cut_off(probe, page))
 		refuse_end(paging, page, "it is full", NULL, hint);
+}
+
+/* A path may also be there and be the wrong one, such as that of the way back. */
+static bool
+may_have_missed_next(const BxPaging *paging, const BxPage *page)
+{
+	const char *path = paging->next_path.text;
+
+	return bx_paging_lack(paging, page) != NULL || (path != NULL && !bx_envelope_names_next(path) &&
+													bx_envelope_clues(page->envelope).next != NULL);
 }
 
 static bool
@@ -170,7 +181,7 @@ bx_probe_doubts(BxProbe *probe, const BxPage *page)
 		return false;
 	if (page->last)
 		return page->place.number == 0 && !page->stashed && !paging->next_path.lax &&
-			   bx_paging_lack(paging, page) != NULL;
+			   may_have_missed_next(paging, page);
 	if (page->place.number == MANY_PAGES && (bx_paging_counts(paging) || page->count == 1))
 		return true;
 	return resembles_first(probe, page);
