@@ -85,6 +85,15 @@ bx_part_spill(BxPart *part)
 	resetStringInfo(&part->buffer);
 }
 
+/* What has been copied gives its memory to the copy, which would otherwise double the cache. */
+static void
+release(const BxHandle *part, int64 size)
+{
+#ifdef USE_POSIX_FADVISE
+	(void) posix_fadvise(part->fd, 0, size, POSIX_FADV_DONTNEED);
+#endif
+}
+
 void
 bx_part_append(BxPart *part, int partition, int64 size)
 {
@@ -105,6 +114,7 @@ bx_part_append(BxPart *part, int partition, int64 size)
 		grow(part,
 			 bx_sink_write_raw(part->handle->fd, output->name, part->now.size, buffer, count));
 		done += count;
+		release(other, done);
 	}
 	pfree(buffer);
 	bx_path_close(other, output->name);
