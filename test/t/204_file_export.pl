@@ -197,6 +197,22 @@ is( sql_error($node, q{SELECT batch_restart('lost', from_step => 'step'); CALL b
 	'the step can start afresh');
 all_whole('afresh', 'out.csv');
 
+# A file that comes while the step runs
+$dir = server_dir();
+like(
+	run_step(
+		$node, 'late',
+		"$from, writer => batch_to_file('$dir/out.csv', if_exists => 'error', footer => 'SELECT intrude()')",
+		before => "CREATE FUNCTION intrude() RETURNS void LANGUAGE sql
+				   AS \$\$COPY (SELECT) TO '$dir/out.csv'\$\$"),
+	qr/already exists/,
+	'a file that comes at the last moment is not replaced');
+unlink glob "$dir/out.csv $dir/.batchx-*.0";
+like(
+	restart_job($node, 'late'),
+	qr/missing or cut short/,
+	'a lost part does not pass for published');
+
 # Moving rows, when the file can take no more
 $dir = server_dir();
 my $move =

@@ -220,6 +220,9 @@ bx_output_publish(const BxOutput *output, int64 size)
 
 	if (!look_at(output, whole, &status))
 		refuse_lost(output, 0, size);
+
+	/* A run that fails over the name must leave no marker: its part may be deleted meanwhile. */
+	bx_output_check_name(output);
 	bx_path_close(bx_output_part(output, MARKER, 0), output->name);
 	if (output->replace || !take_free_name(output, whole))
 	{
