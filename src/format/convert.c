@@ -18,9 +18,9 @@
 #include "compat.h"
 #include "format/convert.h"
 #include "format/date.h"
+#include "format/nested.h"
 #include "format/number.h"
 #include "format/spelled.h"
-#include "util/dated.h"
 
 typedef struct Conversion
 {
@@ -169,7 +169,7 @@ bx_convert_init(BxConverter *converter, const char *column, Oid type, int32 typm
 		.point = spelling.decimal_mark == ',' ? ',' : '.',
 		.column = pstrdup(column),
 		.fast_base = fast_input_for(base),
-		.holds_dates = bx_type_holds_dates(base),
+		.nest = bx_nested_create(base),
 		.pure_input = has_pure_input(base),
 		.domain = constrained ? type : InvalidOid,
 		.context = CurrentMemoryContext,

@@ -48,7 +48,7 @@ struct BxConverter
 	/* private */
 	const char *column;
 	BxFastInput fast_base;
-	bool holds_dates;
+	struct BxNest *nest; /* NULL if the type holds no dates */
 	bool pure_input;
 	FmgrInfo input;
 	Oid ioparam;

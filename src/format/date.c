@@ -119,7 +119,11 @@ bx_date_read_timestamp(const BxConverter *converter, const char *text, int len, 
 static int
 count_digits(const char *p)
 {
-	return (int) strspn(p, "0123456789");
+	int count = 0;
+
+	while (bx_is_digit(p[count]))
+		count++;
+	return count;
 }
 
 static bool

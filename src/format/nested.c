@@ -3,12 +3,11 @@
  *		Find the dates in the text of an array, a range or a composite.
  *
  * Where a type holds nothing but dates, they are whatever stands between the
- * punctuation.  Any other is taken apart by PostgreSQL, as if it held text.
+ * punctuation.  Any other is first taken apart into its elements or fields.
+ * Whether the syntax is right is left to the input function.
  */
 #include "postgres.h"
 
-#include "executor/executor.h"
-#include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
@@ -20,18 +19,35 @@
 #include "util/dated.h"
 #include "util/json.h"
 
+struct BxNest
+{
+	List *(*find)(BxNest *nest, char *input);
+	Oid type;
+	MemoryContext context;
+
+	/* of an array */
+	BxNest *element;
+	FmgrInfo array_in;
+
+	/* of a composite */
+	uint64 version;
+	TupleDesc row;
+	BxNest **fields;
+};
+
 /* The comma of "Apr 3, 2027" is the date's own. */
 static bool
 ends_date(const char *p)
 {
 	if (*p != ',')
-		return *p == '\0' || strchr("{}[]()\"", *p) != NULL;
+		return *p == '\0' || *p == '"' || *p == '{' || *p == '}' || *p == '[' || *p == ']' ||
+			   *p == '(' || *p == ')';
 	p += 1 + strspn(p + 1, " ");
 	return strspn(p, "0123456789") != 4 || p[4] == '-' || p[4] == '/' || p[4] == '.';
 }
 
 static List *
-split_dates(const char *input)
+split_dates(BxNest *nest, char *input)
 {
 	const char *bounds = strchr(input, '=');
 	char *date = palloc(strlen(input) + 1);
@@ -43,11 +59,11 @@ split_dates(const char *input)
 	{
 		if (!ends_date(p))
 		{
-			if (*p != '\\' && (to > date || !isspace((unsigned char) *p)))
+			if (*p != '\\' && (to > date || (unsigned char) *p > ' '))
 				*to++ = *p;
 			continue;
 		}
-		while (to > date && isspace((unsigned char) to[-1]))
+		while (to > date && (unsigned char) to[-1] <= ' ')
 			to--;
 		if (to > date)
 		{
@@ -67,9 +83,16 @@ parse_json(const char *input)
 }
 
 static List *
-dates_in_elements(Oid type, const char *input)
+add_dates(List *dates, BxNest *nest, char *input)
 {
-	Oid element = get_element_type(type);
+	List *more = input != NULL && *input != '\0' ? bx_nested_dates(nest, input) : NIL;
+
+	return dates != NIL ? list_concat(dates, more) : more;
+}
+
+static List *
+dates_in_elements(BxNest *nest, char *input)
+{
 	List *dates = NIL;
 	ArrayIterator iterator;
 	ListCell *cell;
@@ -78,78 +101,110 @@ dates_in_elements(Oid type, const char *input)
 
 	if (*input == '[' && input[1 + strspn(input + 1, "+-0123456789")] != ':')
 	{
-		/* JSON writes each further dimension as an array of its own. */
+		check_stack_depth();
 		foreach(cell, bx_json_elements(parse_json(input)))
 		{
-			const char *inner = bx_json_as_text(lfirst(cell));
+			char *inner = bx_json_as_text(lfirst(cell));
 
-			if (inner != NULL)
-				dates = list_concat(dates, bx_nested_dates(*inner == '[' ? type : element, inner));
+			/* JSON writes each further dimension as an array of its own. */
+			dates = add_dates(dates, inner != NULL && *inner == '[' ? nest : nest->element, inner);
 		}
 		return dates;
 	}
-	value = OidInputFunctionCall(F_ARRAY_IN, unconstify(char *, input), TEXTOID, -1);
+	value = InputFunctionCall(&nest->array_in, input, TEXTOID, -1);
 	iterator = array_create_iterator(DatumGetArrayTypeP(value), 0, NULL);
 	while (array_iterate(iterator, &value, &isnull))
-		if (!isnull)
-			dates = list_concat(dates, bx_nested_dates(element, TextDatumGetCString(value)));
+		dates = add_dates(dates, nest->element, isnull ? NULL : TextDatumGetCString(value));
 	return dates;
 }
 
-/* A composite's literal as a row of text. */
-static HeapTupleHeader
-parse_row(TupleDesc row, const char *input)
+/* A composite type may be altered between two chunks. */
+static void
+learn_fields(BxNest *nest)
 {
-	TupleDesc texts = CreateTupleDescCopy(row);
+	uint64 version = assign_record_type_identifier(nest->type, -1);
+	MemoryContext caller;
 
-	for (int i = 0; i < row->natts; i++)
-		if (!TupleDescAttr(row, i)->attisdropped)
-			TupleDescInitEntry(texts, (AttrNumber) (i + 1), NULL, TEXTOID, -1, 0);
-	texts->tdtypeid = RECORDOID;
-	texts->tdtypmod = -1;
-	return DatumGetHeapTupleHeader(OidInputFunctionCall(
-		F_RECORD_IN, unconstify(char *, input), RECORDOID, BlessTupleDesc(texts)->tdtypmod));
+	if (nest->row != NULL && version == nest->version)
+		return;
+	caller = MemoryContextSwitchTo(nest->context);
+	nest->row = lookup_rowtype_tupdesc_copy(nest->type, -1);
+	nest->fields = palloc0(sizeof(BxNest *) * nest->row->natts);
+	for (int i = 0; i < nest->row->natts; i++)
+		if (!TupleDescAttr(nest->row, i)->attisdropped)
+			nest->fields[i] = bx_nested_create(TupleDescAttr(nest->row, i)->atttypid);
+	nest->version = version;
+	MemoryContextSwitchTo(caller);
+}
+
+/*
+ * Copies the field after the parenthesis or comma at p, and returns its end.
+ * record_in() could do this, but would cost as much as the conversion itself.
+ */
+static const char *
+copy_field(const char *p, char *field)
+{
+	bool quoted = false;
+
+	for (p += *p != '\0'; *p != '\0' && (quoted || (*p != ',' && *p != ')')); p++)
+	{
+		if ((*p == '\\' && p[1] != '\0') || (*p == '"' && quoted && p[1] == '"'))
+			*field++ = *++p;
+		else if (*p == '"')
+			quoted = !quoted;
+		else
+			*field++ = *p;
+	}
+	*field = '\0';
+	return p;
 }
 
 static List *
-dates_in_fields(Oid type, const char *input)
+dates_in_fields(BxNest *nest, char *input)
 {
-	TupleDesc row = lookup_rowtype_tupdesc_copy(type, -1);
-	Jsonb *object = *input == '{' ? parse_json(input) : NULL;
-	HeapTupleHeader literal = object == NULL ? parse_row(row, input) : NULL;
+	const char *p = input + strspn(input, " \t\n\r\v\f");
+	Jsonb *object = *p == '{' ? parse_json(input) : NULL;
+	char *field = palloc(strlen(input) + 1);
 	List *dates = NIL;
 
-	for (int i = 0; i < row->natts; i++)
+	learn_fields(nest);
+	for (int i = 0; i < nest->row->natts; i++)
 	{
-		Form_pg_attribute field = TupleDescAttr(row, i);
-		const char *inner;
+		Form_pg_attribute attribute = TupleDescAttr(nest->row, i);
 
-		if (field->attisdropped || !bx_type_holds_dates(field->atttypid))
+		if (object == NULL && !attribute->attisdropped)
+			p = copy_field(p, field);
+		if (nest->fields[i] == NULL)
 			continue;
 		if (object != NULL)
-			inner = bx_json_as_text(bx_json_member(object, NameStr(field->attname)));
-		else
-		{
-			bool isnull;
-			Datum value = GetAttributeByNum(literal, field->attnum, &isnull);
-
-			inner = isnull ? NULL : TextDatumGetCString(value);
-		}
-		if (inner != NULL)
-			dates = list_concat(dates, bx_nested_dates(field->atttypid, inner));
+			field = bx_json_as_text(bx_json_member(object, NameStr(attribute->attname)));
+		dates = add_dates(dates, nest->fields[i], field);
 	}
 	return dates;
 }
 
-List *
-bx_nested_dates(Oid type, const char *input)
+BxNest *
+bx_nested_create(Oid type)
 {
-	Oid base = getBaseType(type);
+	BxNest *nest;
 
-	check_stack_depth();
-	if (type_is_rowtype(base))
-		return dates_in_fields(base, input);
-	if (type_is_array(base) && !bx_type_is_date(bx_type_innermost(base)))
-		return dates_in_elements(base, input);
-	return split_dates(input);
+	if (!bx_type_holds_dates(type))
+		return NULL;
+	nest = palloc(sizeof(BxNest));
+	*nest = (BxNest){split_dates, getBaseType(type), CurrentMemoryContext};
+	if (type_is_rowtype(nest->type))
+		nest->find = dates_in_fields;
+	else if (type_is_array(nest->type) && !bx_type_is_date(bx_type_innermost(type)))
+	{
+		nest->find = dates_in_elements;
+		nest->element = bx_nested_create(get_element_type(nest->type));
+		fmgr_info(F_ARRAY_IN, &nest->array_in);
+	}
+	return nest;
+}
+
+List *
+bx_nested_dates(BxNest *nest, char *input)
+{
+	return nest->find(nest, input);
 }

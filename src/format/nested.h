@@ -7,10 +7,12 @@
 
 #include "nodes/pg_list.h"
 
-/*
- * The dates in a value of this type, as C strings.  The input is a literal or
- * JSON.  Raises an error if it cannot be taken apart.
- */
-extern List *bx_nested_dates(Oid type, const char *input);
+typedef struct BxNest BxNest;
+
+/* Where a type has its dates, in CurrentMemoryContext.  NULL if it has none. */
+extern BxNest *bx_nested_create(Oid type);
+
+/* The dates in a literal or in JSON, as C strings.  Raises an error if it cannot be taken apart. */
+extern List *bx_nested_dates(BxNest *nest, char *input);
 
 #endif

@@ -174,7 +174,7 @@ find_dates(void *arg)
 {
 	Input *input = arg;
 
-	input->dates = bx_nested_dates(input->converter->type, input->text);
+	input->dates = bx_nested_dates(input->converter->nest, input->text);
 }
 
 /* The action reads the text as it stands, so each date in it must do without respelling. */
@@ -213,7 +213,7 @@ bx_spelled_read(BxConverter *converter, char *text, Datum *value, BxFault *fault
 		done = read_number(&input, fault);
 	else if (bx_type_is_date(converter->type))
 		done = read_date(&input, fault);
-	else if (converter->holds_dates)
+	else if (converter->nest != NULL)
 		done = read_nested(&input, call_input, &input, fault);
 	else
 		done = bx_fault_catch(call_input, &input, converter->pure_input, fault);
@@ -225,7 +225,7 @@ bool
 bx_spelled_populate(BxConverter *converter, const char *json, int len, BxAction action, void *arg,
 					BxFault *fault)
 {
-	return converter->holds_dates
+	return converter->nest != NULL
 			   ? read_nested(&(Input){converter, pnstrdup(json, len)}, action, arg, fault)
 			   : bx_fault_catch(action, arg, converter->pure, fault);
 }

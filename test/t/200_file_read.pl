@@ -353,6 +353,7 @@ values_read(
 	'(1/2/3,empty,)' => '{"room":"1/2/3","days":"empty","paid":null}',
 	'(a,"[03/04/2027,)",)' => $order,
 	'(a,,03/04/2027)' => $order,
+	'("a,""b\\",",,03/04/2027)' => $order,
 	'(a,' => qr/malformed record/);
 values_read('stay[]', $dmy,
 	'{"(030427,,03/04/2027)"}' => '[{"room":"030427","days":null,"paid":"2027-04-03"}]');
