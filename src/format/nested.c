@@ -85,7 +85,7 @@ parse_json(const char *input)
 static List *
 add_dates(List *dates, BxNest *nest, char *input)
 {
-	List *more = input != NULL && *input != '\0' ? bx_nested_dates(nest, input) : NIL;
+	List *more = *input != '\0' ? bx_nested_dates(nest, input) : NIL;
 
 	return dates != NIL ? list_concat(dates, more) : more;
 }
@@ -107,14 +107,15 @@ dates_in_elements(BxNest *nest, char *input)
 			char *inner = bx_json_as_text(lfirst(cell));
 
 			/* JSON writes each further dimension as an array of its own. */
-			dates = add_dates(dates, inner != NULL && *inner == '[' ? nest : nest->element, inner);
+			if (inner != NULL)
+				dates = add_dates(dates, *inner == '[' ? nest : nest->element, inner);
 		}
 		return dates;
 	}
 	value = InputFunctionCall(&nest->array_in, input, TEXTOID, -1);
 	iterator = array_create_iterator(DatumGetArrayTypeP(value), 0, NULL);
 	while (array_iterate(iterator, &value, &isnull))
-		dates = add_dates(dates, nest->element, isnull ? NULL : TextDatumGetCString(value));
+		dates = add_dates(dates, nest->element, isnull ? "" : TextDatumGetCString(value));
 	return dates;
 }
 
@@ -171,14 +172,13 @@ dates_in_fields(BxNest *nest, char *input)
 	for (int i = 0; i < nest->row->natts; i++)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(nest->row, i);
+		const char *name = NameStr(attribute->attname);
 
 		if (object == NULL && !attribute->attisdropped)
 			p = copy_field(p, field);
-		if (nest->fields[i] == NULL)
-			continue;
-		if (object != NULL)
-			field = bx_json_as_text(bx_json_member(object, NameStr(attribute->attname)));
-		dates = add_dates(dates, nest->fields[i], field);
+		if (nest->fields[i] != NULL)
+			dates = add_dates(dates, nest->fields[i],
+							  object != NULL ? bx_json_text(object, name, "") : field);
 	}
 	return dates;
 }
