@@ -82,6 +82,15 @@ parse_json(const char *input)
 	return DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(input)));
 }
 
+/* A string's contents, nothing for a null, and any other value as JSON. */
+static char *
+json_text(Jsonb *value)
+{
+	char *content = bx_json_as_text(value);
+
+	return content != NULL ? content : "";
+}
+
 static List *
 add_dates(List *dates, BxNest *nest, char *input)
 {
@@ -104,11 +113,10 @@ dates_in_elements(BxNest *nest, char *input)
 		check_stack_depth();
 		foreach(cell, bx_json_elements(parse_json(input)))
 		{
-			char *inner = bx_json_as_text(lfirst(cell));
+			char *inner = json_text(lfirst(cell));
 
 			/* JSON writes each further dimension as an array of its own. */
-			if (inner != NULL)
-				dates = add_dates(dates, *inner == '[' ? nest : nest->element, inner);
+			dates = add_dates(dates, *inner == '[' ? nest : nest->element, inner);
 		}
 		return dates;
 	}
@@ -178,7 +186,7 @@ dates_in_fields(BxNest *nest, char *input)
 			p = copy_field(p, field);
 		if (nest->fields[i] != NULL)
 			dates = add_dates(dates, nest->fields[i],
-							  object != NULL ? bx_json_text(object, name, "") : field);
+							  object != NULL ? json_text(bx_json_member(object, name)) : field);
 	}
 	return dates;
 }

@@ -373,6 +373,13 @@ reads(
 	%dated,
 	options => $dmy);
 
+sql($node, 'CREATE TYPE trip AS (stay stay, days date[])');
+reads(
+	'also in an array inside an object', q<{"trip":{"stay":{"paid":null},"days":["03/04/2027"]}}>,
+	qr/does not say which part is the day/,
+	file => 'in.jsonl',
+	table => 'trip trip');
+
 my $next_xid = 'SELECT pg_snapshot_xmax(pg_current_snapshot())';
 my $xid = sql($node, $next_xid);
 reads(
