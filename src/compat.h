@@ -49,14 +49,12 @@
 #endif
 
 #if PG_VERSION_NUM >= 180000
-#define bx_form_minimal_tuple(desc, values, nulls) heap_form_minimal_tuple(desc, values, nulls, 0)
 #define bx_update_returns(update) ((update)->returningClause != NULL)
 #define bx_executor_run(desc) ExecutorRun(desc, ForwardScanDirection, 0)
 #define bx_expand_entry(entry, var, names, vars)                                                   \
 	expandRTE(entry, (var)->varno, (var)->varlevelsup, (var)->varreturningtype, -1, false, names,  \
 			  vars)
 #else
-#define bx_form_minimal_tuple heap_form_minimal_tuple
 #define bx_update_returns(update) ((update)->returningList != NIL)
 #define bx_executor_run(desc) ExecutorRun(desc, ForwardScanDirection, 0, true)
 #define bx_expand_entry(entry, var, names, vars)                                                   \

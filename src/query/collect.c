@@ -125,7 +125,7 @@ receive(TupleTableSlot *slot, DestReceiver *dest)
 			*value = copy_value(collector, *value, column->length);
 	}
 	collector->bytes += natts * (sizeof(Datum) + sizeof(bool));
-	return collector->max_bytes == 0 || collector->bytes < collector->max_bytes;
+	return true;
 }
 
 static void
@@ -144,13 +144,12 @@ do_nothing(DestReceiver *dest)
 }
 
 void
-bx_collect_init(BxCollector *collector, BxItems *out, const BxItems *source, Size max_bytes)
+bx_collect_init(BxCollector *collector, BxItems *out, const BxItems *source)
 {
 	*collector = (BxCollector){
 		.dest = {receive, start, do_nothing, do_nothing, DestNone},
 		.out = out,
 		.source = source,
-		.max_bytes = max_bytes,
 		.columns = palloc(out->desc->natts * sizeof(BxCollected)),
 	};
 	for (int i = 0; i < out->desc->natts; i++)

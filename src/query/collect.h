@@ -14,7 +14,6 @@ typedef struct BxCollector
 	DestReceiver dest;
 	BxItems *out;
 	const BxItems *source;
-	Size max_bytes;
 	Size bytes; /* so far, with toasted values at their full size */
 
 	/* private */
@@ -27,10 +26,9 @@ typedef struct BxCollector
 /*
  * If "source" is given, each row ends with one more column: the number of the
  * row of "source" that it came from.  It gets that row's origin, and shares
- * the values that it took from it.  "max_bytes" is 0 for no limit.
+ * the values that it took from it.
  */
-extern void bx_collect_init(BxCollector *collector, BxItems *out, const BxItems *source,
-							Size max_bytes);
+extern void bx_collect_init(BxCollector *collector, BxItems *out, const BxItems *source);
 
 /* Adds the leading columns of a row that the caller has taken from the executor. */
 extern void bx_collect_row(BxCollector *collector, TupleTableSlot *slot);

@@ -153,7 +153,8 @@ settle_columns(BxQuery *query, TupleDesc columns)
 static int
 cursor_options(const BxQueryEnv *env)
 {
-	return (env->generic ? CURSOR_OPT_GENERIC_PLAN : 0) | (env->walks ? CURSOR_OPT_FAST_PLAN : 0);
+	return (env->generic ? CURSOR_OPT_GENERIC_PLAN : 0) | (env->walks ? CURSOR_OPT_FAST_PLAN : 0) |
+		   (env->parallel ? CURSOR_OPT_PARALLEL_OK : 0);
 }
 
 static void
@@ -337,9 +338,9 @@ bx_query_shape(BxQuery *query, const BxQueryInput *input)
 }
 
 PlannedStmt *
-bx_query_plan(BxQuery *query)
+bx_query_plan(BxQuery *query, const BxQueryInput *input)
 {
-	CachedPlan *plan = bx_plan_get(query, NULL).cached;
+	CachedPlan *plan = bx_plan_get(query, input).cached;
 	PlannedStmt *copy = copyObject(linitial_node(PlannedStmt, plan->stmt_list));
 
 	ReleaseCachedPlan(plan, CurrentResourceOwner);

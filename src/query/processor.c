@@ -140,7 +140,7 @@ bx_processor_run(BxProcessor *processor, const BxItems *items)
 	if (items->count == 0)
 		return rows;
 	bx_items_reserve(rows, items->count);
-	bx_collect_init(&collector, rows, items, 0);
+	bx_collect_init(&collector, rows, items);
 	bx_query_send(processor->query, &input, &collector.dest);
 	return is_in_order(rows) ? rows : put_in_order(rows, items);
 }

@@ -14,12 +14,13 @@
 
 #include "compat.h"
 #include "query/collect.h"
+#include "query/pages.h"
 #include "query/plan.h"
 
 typedef struct Execution
 {
 	BxPlan plan;
-	Snapshot snapshot;
+	const BxQueryInput *input;
 	DestReceiver *dest;
 	BxSteer steer;
 	void *arg;
@@ -38,7 +39,10 @@ execute_plan(const Execution *execution, PlannedStmt *plan, DestReceiver *dest)
 		bx_scan_attach(desc, execution->plan.shape != BX_SHAPE_REMOTE);
 	if (execution->steer != NULL && execution->plan.shape != BX_SHAPE_RULES)
 		execution->steer(desc, bx_scan_active, execution->arg);
+	bx_scan_active->pages = execution->input->by_pages ? bx_pages_attach(desc) : NULL;
 	bx_executor_run(desc);
+	if (bx_scan_active->pages != NULL)
+		bx_pages_release(bx_scan_active->pages);
 	count = desc->estate->es_processed;
 
 	/* The triggers that fire now are for any of the rows. */
@@ -62,13 +66,8 @@ execute(const Execution *execution)
 		QueryCompletion completion = {0};
 
 		/* Taken only now that planning has locked the tables. */
-		if (execution->snapshot != NULL)
-			PushActiveSnapshot(execution->snapshot);
-		else
-		{
-			CommandCounterIncrement();
-			PushActiveSnapshot(GetTransactionSnapshot());
-		}
+		CommandCounterIncrement();
+		PushActiveSnapshot(GetTransactionSnapshot());
 		if (statement->commandType == CMD_UTILITY)
 			ProcessUtility(statement, execution->plan.sql, true, PROCESS_UTILITY_QUERY,
 						   execution->plan.params, NULL, dest, &completion);
@@ -86,7 +85,7 @@ uint64
 bx_query_steer(BxQuery *query, const BxQueryInput *input, DestReceiver *dest, BxSteer steer,
 			   void *arg)
 {
-	Execution execution = {bx_plan_get(query, input), input->snapshot, dest, steer, arg};
+	Execution execution = {bx_plan_get(query, input), input, dest, steer, arg};
 	BxScan scan = {.items = execution.plan.items};
 	BxScan *outer = bx_scan_active;
 	volatile uint64 count = 0;
@@ -122,7 +121,7 @@ bx_query_run(BxQuery *query, const BxQueryInput *input, BxItems *out)
 	if (out == NULL || bx_query_columns(query) == NULL)
 		return bx_query_send(query, input, None_Receiver);
 	before = out->count;
-	bx_collect_init(&collector, out, NULL, input != NULL ? input->max_bytes : 0);
+	bx_collect_init(&collector, out, NULL);
 	bx_query_send(query, input, &collector.dest);
 	return out->count - before;
 }

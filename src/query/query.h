@@ -12,7 +12,6 @@
 #include "nodes/parsenodes.h"
 #include "nodes/plannodes.h"
 #include "tcop/dest.h"
-#include "utils/snapshot.h"
 
 #include "query/items.h"
 
@@ -39,6 +38,7 @@ typedef struct BxQueryEnv
 	BxEffects *effects; /* if not NULL, is added to whenever it is analysed or planned */
 	bool generic;		/* one plan will do for all arguments and any number of items */
 	bool walks;			/* and it should follow an index in order, so as to start at once */
+	bool parallel;		/* it may use parallel workers, so its rows' receiver must not write */
 
 	/* Whether the items' text is a file's or a service's, and then the fields of its BxSpelling. */
 	bool spelled;
@@ -53,9 +53,7 @@ typedef struct BxQueryInput
 	int row; /* the one of "items" that item.name reads */
 	const Datum *args;
 	const bool *argnulls;
-
-	Snapshot snapshot; /* to read with, or NULL for a new one that sees all earlier writes */
-	Size max_bytes;	   /* if not 0, it stops once the rows added to "out" are this large */
+	bool by_pages; /* rows that follow each other are likely to share a page */
 } BxQueryInput;
 
 typedef struct BxQuery BxQuery;
@@ -87,8 +85,8 @@ extern uint64 bx_query_send(BxQuery *query, const BxQueryInput *input, DestRecei
 typedef bool (*BxTake)(TupleTableSlot *slot, void *arg);
 extern void bx_query_each(BxQuery *query, const BxQueryInput *input, BxTake take, void *arg);
 
-/* A copy of the plan of a query that has no items, and is generic or has no arguments. */
-extern PlannedStmt *bx_query_plan(BxQuery *query);
+/* A copy of the plan.  "input" may be NULL if the query is generic or has no arguments. */
+extern PlannedStmt *bx_query_plan(BxQuery *query, const BxQueryInput *input);
 
 /* Raises an error unless "sql" is one well-formed statement. */
 extern void bx_query_check_syntax(const char *sql);

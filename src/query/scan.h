@@ -19,6 +19,8 @@ typedef struct BxScan
 	 */
 	PlanState *leader;
 	int row;
+
+	struct BxPages *pages; /* if the statement reads a page at a time */
 } BxScan;
 
 /* What batchx.items() returns while a statement runs, and what the planner takes its size for. */

@@ -17,6 +17,9 @@
 #include "io/writer.h"
 #include "job/spec.h"
 
+/* The pages of so many rows are still in the processor's cache when they are changed. */
+#define MOST_ITEMS 4096
+
 /* A statement for the rows whose keys have NULL in the same columns. */
 typedef struct Variant
 {
@@ -128,12 +131,17 @@ complete(Change *change, BxSource *source, Jsonb *spec, TupleDesc desc)
 	if (change->deletes && !change->is_alone && bx_source_is_table(source) && !source->distributed)
 		change->cascade = bx_cascade_find(source);
 	change->writer.any_order = change->cascade == NULL;
+	change->writer.most_items = MOST_ITEMS;
 
 	change->width = change->uses_items ? desc->natts : 0;
 	change->desc = CreateTemplateTupleDesc(change->width + change->match.width);
 	for (int i = 0; i < change->width; i++)
 		TupleDescCopyEntry(change->desc, i + 1, desc, i + 1);
 	bx_match_describe(&change->match, change->desc, change->width);
+
+	/* Without a processor or rejects, nothing would look at the other columns. */
+	if (change->is_alone && !change->uses_items && !scope->processor && !scope->skipping)
+		bx_source_narrow(source, change->match.key);
 
 	/* Only the join can tell which item an error struck. */
 	if (change->match.by_place && bx_source_has_tids(source) && !change->uses_items &&
@@ -240,7 +248,7 @@ change_places(Change *change, const BxPlace *places, int count)
 		tids[row] = PointerGetDatum(&places[row].tid);
 	array = PointerGetDatum(
 		construct_array(tids, count, TIDOID, sizeof(ItemPointerData), false, TYPALIGN_SHORT));
-	return bx_query_run(change->by_places, &(BxQueryInput){.args = &array}, NULL);
+	return bx_query_run(change->by_places, &(BxQueryInput){.args = &array, .by_pages = true}, NULL);
 }
 
 /* An UPDATE would give all the rows with one key the values of any one of their items. */

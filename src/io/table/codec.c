@@ -18,6 +18,7 @@
 
 #include "compat.h"
 #include "io/table/codec.h"
+#include "query/tuple.h"
 
 #define FORMAT_VERSION 1
 
@@ -165,9 +166,28 @@ stored_value(BxCodec *codec, int column, Datum value)
 
 	if (conversion->as_text)
 		return CStringGetTextDatum(OutputFunctionCall(&conversion->output, value));
-	if (TupleDescAttr(codec->stored, column)->attlen == -1)
+	if (TupleDescAttr(codec->stored, column)->attlen == -1 &&
+		(VARATT_IS_EXTERNAL(DatumGetPointer(value)) ||
+		 VARATT_IS_COMPRESSED(DatumGetPointer(value))))
 		return PointerGetDatum(PG_DETOAST_DATUM_PACKED(value));
 	return value;
+}
+
+/* A minimal tuple is the tail of a heap tuple, with its length at the start. */
+static inline void
+append_row(StringInfo out, HeapTuple tuple)
+{
+	uint32 length = tuple->t_len - MINIMAL_TUPLE_OFFSET;
+	int size = MAXALIGN(length);
+	char *row;
+
+	if (unlikely(size >= out->maxlen - out->len))
+		enlargeStringInfo(out, size);
+	row = out->data + out->len;
+	memset(row + size - MAXIMUM_ALIGNOF, 0, MAXIMUM_ALIGNOF);
+	memcpy(row, (char *) tuple->t_data + MINIMAL_TUPLE_OFFSET, length);
+	memcpy(row, &length, sizeof(length));
+	out->len += size;
 }
 
 void
@@ -176,18 +196,16 @@ bx_codec_encode(BxCodec *codec, const Datum *values, const bool *nulls, int coun
 	int width = codec->stored->natts;
 	Datum *stored = palloc0(width * sizeof(Datum));
 	int level = fix_settings(codec);
+	BxTuples tuples;
 
+	bx_tuples_init(&tuples);
 	for (int row = 0; row < count; row++, values += width, nulls += width)
 	{
-		MinimalTuple tuple;
-
 		for (int i = 0; i < width; i++)
 			if (!nulls[i])
 				stored[i] = stored_value(codec, i, values[i]);
-		tuple = bx_form_minimal_tuple(codec->stored, stored, unconstify(bool *, nulls));
-		appendBinaryStringInfoNT(out, (char *) tuple, tuple->t_len);
-		appendStringInfoSpaces(out, MAXALIGN(tuple->t_len) - tuple->t_len);
-		pfree(tuple);
+		append_row(out, bx_tuples_form(&tuples, codec->stored, stored, unconstify(bool *, nulls)));
+		bx_tuples_reset(&tuples);
 	}
 	release_settings(level);
 }

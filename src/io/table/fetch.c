@@ -173,8 +173,8 @@ follow_hints(Fetching *fetching, const BxItems *identities)
 
 	fetching->identities = &hinted;
 	fetching->missing = memset(palloc(count), true, count);
-	bx_query_each(bx_source_statement(source, sql, 1, &type), &(BxQueryInput){.args = &tids},
-				  take_hinted, fetching);
+	bx_query_each(bx_source_statement(source, sql, 1, &type),
+				  &(BxQueryInput){.args = &tids, .by_pages = true}, take_hinted, fetching);
 	if (fetching->full)
 		hinted.count = fetching->reached;
 
@@ -198,7 +198,7 @@ bx_fetch_rows(BxSource *source, const BxItems *identities, BxChunk *chunk)
 	int count = 0;
 
 	bx_source_reserve(chunk->items, identities->count);
-	bx_collect_init(&fetching.collector, chunk->items, NULL, 0);
+	bx_collect_init(&fetching.collector, chunk->items, NULL);
 	if (identities->desc->natts > source->identity->count && !chunk->lock_rows &&
 		bx_source_has_tids(source))
 		count = follow_hints(&fetching, identities);

@@ -108,7 +108,7 @@ read_preview(BxSource *source, BxPosition *position, BxChunk *chunk)
 						 bx_key_order_by(source->key, false), position->read, limit);
 
 	source->first_row = position->read;
-	bx_query_run(bx_source_prepare(source, sql, 0, NULL, false), NULL, chunk->items);
+	bx_query_run(bx_source_prepare(source, sql, 0, NULL, BX_PLAN_USUAL), NULL, chunk->items);
 	chunk->last = chunk->items->count < limit;
 }
 

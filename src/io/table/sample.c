@@ -82,8 +82,8 @@ sample(BxSource *source, const char *sampling, double share)
 						 bx_source_from(source, (BxFrom){sampling, thinning.has_tids}),
 						 bx_key_order_by(source->key, false));
 
-	bx_collect_init(&thinning.collector, bx_items_create(source->key->desc), NULL, 0);
-	bx_query_each(bx_source_prepare(source, sql, 0, NULL, false), NULL, thin, &thinning);
+	bx_collect_init(&thinning.collector, bx_items_create(source->key->desc), NULL);
+	bx_query_each(bx_source_prepare(source, sql, 0, NULL, BX_PLAN_USUAL), NULL, thin, &thinning);
 
 	/* Even rows in perfect order jump once for each page. */
 	return (BxSample){thinning.collector.out, thinning.seen / share,

@@ -118,7 +118,8 @@ bx_key_is_served(BxSource *source, const BxKey *key, List **tables)
 	bx_range_args(key, NULL, &args);
 	sql = psprintf("%s%s", bx_source_select(source, NULL, bx_range_typical(key)),
 				   bx_key_order_by(key, false));
-	plan = bx_query_plan(bx_source_prepare(source, sql, args.count, args.types, true));
+	plan =
+		bx_query_plan(bx_source_prepare(source, sql, args.count, args.types, BX_PLAN_WALK), NULL);
 
 	inspection.rtable = plan->rtable;
 	if (!streams(plan->planTree, &inspection) ||

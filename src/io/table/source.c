@@ -82,7 +82,7 @@ planned_tables(BxSource *source)
 static void
 describe(BxSource *source, const char *sql, const char *key)
 {
-	BxQuery *query = bx_source_prepare(source, sql, 0, NULL, false);
+	BxQuery *query = bx_source_prepare(source, sql, 0, NULL, BX_PLAN_USUAL);
 
 	source->reader.desc = CreateTupleDescCopy(bx_query_columns(query));
 	if (source->reader.desc->natts == 0)
@@ -183,6 +183,30 @@ bx_source_of_query(BxScope *scope, const char *sql, const char *key)
 		source->reader.relations = planned_tables(source);
 	}
 	return source;
+}
+
+void
+bx_source_narrow(BxSource *source, BxKey *also)
+{
+	BxKey *keys[] = {source->key, source->identity ? source->identity : source->key, also};
+	Bitmapset *kept = NULL;
+	TupleDesc desc;
+	int count = 0;
+
+	if (source->reader.scope->mode != BX_MODE_RUN || !bx_source_is_table(source) ||
+		source->key->count == 0)
+		return;
+	for (size_t k = 0; k < lengthof(keys); k++)
+		for (int i = 0; i < keys[k]->count; i++)
+			kept = bms_add_member(kept, keys[k]->columns[i].column);
+
+	desc = CreateTemplateTupleDesc(bms_num_members(kept));
+	for (int column = -1; (column = bms_next_member(kept, column)) >= 0;)
+		TupleDescCopyEntry(desc, ++count, source->reader.desc, column + 1);
+	source->reader.desc = desc;
+	source->plan = NULL;
+	for (size_t k = 0; k < lengthof(keys); k++)
+		*keys[k] = *bx_key_parse(keys[k]->text, desc);
 }
 
 bool
@@ -292,13 +316,15 @@ bx_source_select(const BxSource *source, const BxKey *only, const char *conditio
 }
 
 BxQuery *
-bx_source_prepare(BxSource *source, const char *sql, int nargs, const Oid *types, bool walks)
+bx_source_prepare(BxSource *source, const char *sql, int nargs, const Oid *types,
+				  BxPlanning planning)
 {
 	BxQueryEnv env = bx_scope_env(source->reader.scope, NULL);
 
 	env.nargs = nargs;
 	env.argtypes = types;
-	env.generic = env.walks = walks;
+	env.generic = env.walks = planning == BX_PLAN_WALK;
+	env.parallel = planning == BX_PLAN_PARALLEL;
 	return bx_query_prepare(sql, &env);
 }
 
@@ -322,7 +348,8 @@ bx_source_statement(BxSource *source, const char *sql, int nargs, const Oid *typ
 
 	/* Citus cannot plan without the arguments. */
 	statement->query =
-		bx_source_prepare(source, statement->sql, nargs, types, !bx_source_is_distributed(source));
+		bx_source_prepare(source, statement->sql, nargs, types,
+						  bx_source_is_distributed(source) ? BX_PLAN_USUAL : BX_PLAN_WALK);
 	bx_query_expect_columns(statement->query, source->reader.desc);
 	source->statements = lappend(source->statements, statement);
 	MemoryContextSwitchTo(caller);
@@ -332,8 +359,15 @@ bx_source_statement(BxSource *source, const char *sql, int nargs, const Oid *typ
 PlannedStmt *
 bx_source_plan(BxSource *source)
 {
-	return bx_query_plan(
-		bx_source_prepare(source, bx_source_select(source, NULL, "true"), 0, NULL, false));
+	if (source->plan == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(source->reader.scope->context);
+		char *sql = bx_source_select(source, NULL, "true");
+
+		source->plan = bx_query_plan(bx_source_prepare(source, sql, 0, NULL, BX_PLAN_USUAL), NULL);
+		MemoryContextSwitchTo(caller);
+	}
+	return source->plan;
 }
 
 void

@@ -38,6 +38,8 @@ typedef struct BxSource
 	BxKey *key;
 	BxKey *identity; /* columns that tell its rows apart, or NULL */
 
+	PlannedStmt *plan; /* for reading all of it, once that has been asked for */
+
 	/* Set by batch_update and batch_delete. */
 	bool changed;
 	bool keeps_places;
@@ -58,6 +60,9 @@ typedef struct BxSource
 extern BxSource *bx_source_of_relation(BxScope *scope, Oid relid, const char *filter,
 									   const char *key);
 extern BxSource *bx_source_of_query(BxScope *scope, const char *sql, const char *key);
+
+/* Leaves out all columns but those of its key, its identity and "also".  Before any is read. */
+extern void bx_source_narrow(BxSource *source, BxKey *also);
 
 /* Whether its rows are in tables of this database, rather than computed or remote. */
 extern bool bx_source_is_table(const BxSource *source);
@@ -91,9 +96,16 @@ extern char *bx_source_tid(const BxSource *source);
 /* The rows that meet a condition, in no particular order. */
 extern char *bx_source_select(const BxSource *source, const BxKey *only, const char *condition);
 
-/* For running once.  "walks" asks for a plan that follows an index. */
+typedef enum BxPlanning
+{
+	BX_PLAN_USUAL,
+	BX_PLAN_WALK,	  /* one plan for all arguments, which follows an index */
+	BX_PLAN_PARALLEL, /* with parallel workers, if that is quicker */
+} BxPlanning;
+
+/* For running once. */
 extern BxQuery *bx_source_prepare(BxSource *source, const char *sql, int nargs, const Oid *types,
-								  bool walks);
+								  BxPlanning planning);
 
 /* For running in each chunk: one that walks and selects all columns, prepared when first asked for.
  */

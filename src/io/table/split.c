@@ -16,7 +16,7 @@
 #define SMALL_ROWS 100000
 
 /* A filter that leaves fewer rows a page than this passes over most. */
-#define SPARSE_ROWS 12
+#define SPARSE_ROWS 4
 
 /* A sample is too thin with fewer keys than this for each worker. */
 #define KEYS_PER_WORKER 16
@@ -85,7 +85,8 @@ find_end(BxSource *source, const char *condition, bool last, bool served, BxKeyV
 	char *sql = psprintf("%s%s LIMIT 1", bx_source_select(source, source->key, condition),
 						 bx_key_order_by(source->key, last));
 
-	if (bx_query_run(bx_source_prepare(source, sql, 0, NULL, served), NULL, found) == 0)
+	if (bx_query_run(bx_source_prepare(source, sql, 0, NULL, served ? BX_PLAN_WALK : BX_PLAN_USUAL),
+					 NULL, found) == 0)
 		return false;
 	bx_key_from_row(source->key, found, 0, result);
 	return true;

@@ -7,7 +7,11 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "utils/memutils.h"
+#include "utils/tuplestore.h"
 
 #include "compat.h"
 #include "io/chunk.h"
@@ -31,6 +35,10 @@ typedef struct Writing
 	MemoryContext block_context;
 	BxCollector collector;
 	int64 written;
+
+	/* Nothing can be written while parallel workers run, so their blocks wait here. */
+	Tuplestorestate *waiting;
+	TupleDesc waiting_desc;
 } Writing;
 
 struct BxSpool
@@ -53,7 +61,7 @@ begin_block(Writing *writing)
 
 	MemoryContextReset(writing->block_context);
 	caller = MemoryContextSwitchTo(writing->block_context);
-	bx_collect_init(&writing->collector, bx_items_create(writing->desc), NULL, 0);
+	bx_collect_init(&writing->collector, bx_items_create(writing->desc), NULL);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -74,7 +82,13 @@ write_block(Writing *writing)
 	SET_VARSIZE(block.data, block.len);
 
 	writing->written += items->count;
-	bx_staged_put(writing->shelf, writing->written - 1, (bytea *) block.data, false);
+	if (IsInParallelMode())
+		tuplestore_putvalues(
+			writing->waiting, writing->waiting_desc,
+			(Datum[]){Int64GetDatum(writing->written - 1), PointerGetDatum(block.data)},
+			(bool[]){false, false});
+	else
+		bx_staged_put(writing->shelf, writing->written - 1, (bytea *) block.data, false);
 	MemoryContextSwitchTo(caller);
 	begin_block(writing);
 }
@@ -90,6 +104,25 @@ write_row(TupleTableSlot *slot, void *arg)
 	return true;
 }
 
+static void
+write_waiting(Writing *writing)
+{
+	TupleTableSlot *slot = MakeSingleTupleTableSlot(writing->waiting_desc, &TTSOpsMinimalTuple);
+
+	while (tuplestore_gettupleslot(writing->waiting, true, false, slot))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(writing->block_context);
+
+		slot_getallattrs(slot);
+		bx_staged_put(writing->shelf, DatumGetInt64(slot->tts_values[0]),
+					  DatumGetByteaP(slot->tts_values[1]), false);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(writing->block_context);
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	tuplestore_end(writing->waiting);
+}
+
 int64
 bx_spool_write(const BxShelf *shelf, TupleDesc desc, BxQuery *query, const BxQueryInput *input)
 {
@@ -99,13 +132,18 @@ bx_spool_write(const BxShelf *shelf, TupleDesc desc, BxQuery *query, const BxQue
 		.codec = bx_codec_create(desc),
 		.block_context = AllocSetContextCreate(CurrentMemoryContext, "batchx staged block",
 											   4 * BLOCK_BYTES, BLOCK_BYTES, 4 * BLOCK_BYTES),
+		.waiting = tuplestore_begin_heap(false, false, work_mem),
+		.waiting_desc = CreateTemplateTupleDesc(2),
 	};
 
+	TupleDescInitEntry(writing.waiting_desc, 1, NULL, INT8OID, -1, 0);
+	TupleDescInitEntry(writing.waiting_desc, 2, NULL, BYTEAOID, -1, 0);
 	bx_staged_delete(shelf, 0, PG_INT64_MAX);
 	begin_block(&writing);
 	bx_query_each(query, input, write_row, &writing);
 	if (writing.collector.out->count > 0)
 		write_block(&writing);
+	write_waiting(&writing);
 	MemoryContextDelete(writing.block_context);
 	return writing.written;
 }

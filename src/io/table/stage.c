@@ -69,41 +69,47 @@ shelf_of(const BxSource *source, const BxPosition *position)
 						  position->walks ? scope->partition : BX_ALL_PARTITIONS);
 }
 
+/* The rows' identities and TIDs, in the order of the latter. */
+static BxQuery *
+hints_query(BxSource *source, const char *condition, const BxRangeArgs *args)
+{
+	BxQueryInput input = {.args = args->values, .argnulls = args->nulls};
+	char *tid = bx_source_tid(source);
+	char *sql =
+		psprintf("SELECT %s, %s FROM %s WHERE %s", bx_source_columns(source, source->identity), tid,
+				 bx_source_from(source, (BxFrom){.places = true}), condition);
+	BxQuery *unsorted = bx_source_prepare(source, sql, args->count, args->types, BX_PLAN_PARALLEL);
+
+	/* The planner does not know that a sequential scan has that order. */
+	if (IsA(bx_query_plan(unsorted, &input)->planTree, SeqScan))
+		return unsorted;
+	return bx_source_prepare(source, psprintf("%s ORDER BY %s", sql, tid), args->count, args->types,
+							 BX_PLAN_PARALLEL);
+}
+
 static BxQuery *
 staging_query(BxSource *source, const BxRange *range, const BxRangeArgs *args,
 			  const BxPosition *position)
 {
-	const BxKey *only = position->identity ? source->identity : NULL;
 	const char *condition = range ? linitial(bx_range_conditions(source->key, range)) : "true";
 	const char *order = range ? "" : bx_key_order_by(source->key, false);
-	char *sql = bx_source_select(source, only, condition);
+
+	/* Parallel workers would shuffle rows that have only the order in which they are stored. */
+	bool parallel = *order != '\0' || source->reader.scope->any_order;
+	char *sql;
 
 	if (position->hinted)
-	{
-		char *tid = bx_source_tid(source);
-
-		sql = psprintf("SELECT %s, %s FROM %s WHERE %s", bx_source_columns(source, only), tid,
-					   bx_source_from(source, (BxFrom){.places = true}), condition);
-		order = psprintf(" ORDER BY %s", tid);
-
-		/* The planner does not know that a sequential scan has that order. */
-		if (!range)
-		{
-			BxQuery *unsorted = bx_source_prepare(source, sql, 0, NULL, false);
-
-			if (IsA(bx_query_plan(unsorted)->planTree, SeqScan))
-				return unsorted;
-		}
-	}
-	return bx_source_prepare(source, psprintf("%s%s", sql, order), range ? args->count : 0,
-							 args->types, false);
+		return hints_query(source, condition, args);
+	sql = bx_source_select(source, position->identity ? source->identity : NULL, condition);
+	return bx_source_prepare(source, psprintf("%s%s", sql, order), args->count, args->types,
+							 parallel ? BX_PLAN_PARALLEL : BX_PLAN_USUAL);
 }
 
 static void
 stage(BxSource *source, const BxRange *range, BxPosition *position)
 {
 	BxShelf shelf = shelf_of(source, position);
-	BxRangeArgs args;
+	BxRangeArgs args = {0};
 	BxQuery *query;
 
 	if (source->spool)
@@ -113,7 +119,8 @@ stage(BxSource *source, const BxRange *range, BxPosition *position)
 	position->hinted = range ? can_hint(source) : bx_stage_may_reorder(source);
 	position->identity =
 		position->hinted || bx_stage_uses_identity(source) ? source->identity->text : NULL;
-	bx_range_args(source->key, range, &args);
+	if (range)
+		bx_range_args(source->key, range, &args);
 	query = staging_query(source, range, &args, position);
 	position->row = 0;
 	position->end = bx_spool_write(&shelf, staged_columns(source, position), query,

@@ -148,8 +148,10 @@ scan(Walk *walk, const BxRange *range, const char *tail, BxTake take)
 		char *sql = psprintf("%s%s%s", bx_source_select(source, NULL, lfirst(cell)),
 							 bx_key_order_by(source->key, false), tail);
 
-		bx_query_each(bx_source_statement(source, sql, args.count, args.types),
-					  &(BxQueryInput){.args = args.values, .argnulls = args.nulls}, take, walk);
+		bx_query_each(
+			bx_source_statement(source, sql, args.count, args.types),
+			&(BxQueryInput){.args = args.values, .argnulls = args.nulls, .by_pages = true}, take,
+			walk);
 		if (walk->ending != AT_RANGE_END)
 			break;
 	}
@@ -185,7 +187,7 @@ bx_walk_read(BxSource *source, BxPosition *position, int limit, BxChunk *chunk)
 	Ending ending;
 
 	bx_source_reserve(items, limit);
-	bx_collect_init(&walk.collector, items, NULL, 0);
+	bx_collect_init(&walk.collector, items, NULL);
 	scan_chunk(&walk, &position->range);
 	ending = walk.ending;
 	if (ending != AT_RANGE_END)

@@ -23,7 +23,7 @@
 #include "query/insert/allow.h"
 #include "query/insert/bulk.h"
 #include "query/insert/extend.h"
-#include "query/insert/tuple.h"
+#include "query/tuple.h"
 
 /* A group should stay in the processor's cache, yet give each of its tables whole pages. */
 #define TABLE_BYTES (128 * 1024)

@@ -12,7 +12,7 @@
 #include "catalog/pg_type.h"
 
 #include "compat.h"
-#include "query/insert/tuple.h"
+#include "query/tuple.h"
 
 #define FIRST_BLOCK 4096
 #define MAX_BLOCK (2 * 1024 * 1024)
@@ -26,7 +26,8 @@ bx_tuples_init(BxTuples *tuples)
 void
 bx_tuples_reset(BxTuples *tuples)
 {
-	list_free_deep(tuples->full);
+	if (tuples->full != NIL)
+		list_free_deep(tuples->full);
 	tuples->full = NIL;
 	tuples->bytes = tuples->used = 0;
 }

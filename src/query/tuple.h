@@ -2,8 +2,8 @@
  * tuple.h
  *		Form a group of heap tuples, side by side in memory that is used again.
  */
-#ifndef BX_INSERT_TUPLE_H
-#define BX_INSERT_TUPLE_H
+#ifndef BX_TUPLE_H
+#define BX_TUPLE_H
 
 #include "access/htup.h"
 #include "access/tupdesc.h"

@@ -1,0 +1,21 @@
+/*
+ * pages.h
+ *		Make a scan by index or by TIDs visit each page once for all its rows.
+ */
+#ifndef BX_PAGES_H
+#define BX_PAGES_H
+
+#include "executor/execdesc.h"
+
+typedef struct BxPages BxPages;
+
+/*
+ * Takes over those scans that the statement's rows come straight from.  The
+ * result must be in bx_scan_active->pages while the statement runs.
+ */
+extern BxPages *bx_pages_attach(QueryDesc *desc);
+
+/* After the run, unless it raised an error. */
+extern void bx_pages_release(BxPages *pages);
+
+#endif
