@@ -126,11 +126,4 @@ SELECT percent FROM batch_runs WHERE job = 'flow_holder';
 SELECT batch_stop('flow_holder');
 CALL await($$status = 'stopped' FROM batch_runs WHERE job = 'flow_holder'$$);
 
--- a lone route needs no ARRAY, and no routes may be written in any way
-DELETE FROM trail;
-SELECT batch_define('flow_lone', ARRAY[task('a'), task('b')], routes => batch_on('a', '*', goto => 'b', finish => 'stopped'));
-CALL play('flow_lone');
-SELECT batch_define('flow_none', task('a'), NULL, NULL), batch_define('flow_none', task('a'), routes => '{}');
-SELECT refusal($$SELECT batch_define('flow_none', task('a'), routes => 1)$$);
-
 SELECT count(batch_drop(job)) FROM batch_jobs WHERE job LIKE 'flow\_%';

@@ -37,15 +37,14 @@ CREATE FUNCTION batch_on(step text, status text, goto text DEFAULT NULL, finish 
 COMMENT ON FUNCTION batch_on IS
 	'A route: when the step ends with a matching exit status, go to another or finish the run.';
 
--- "steps" and "routes" are jsonb[] or jsonb.  With several functions, a GRANT would have to spell
--- out each.
+-- "steps" is jsonb[] or jsonb.  With two functions, a GRANT would have to spell out both.
 CREATE FUNCTION batch_define(job text, steps anycompatible, params text DEFAULT NULL,
-	routes "any" DEFAULT NULL::jsonb[], once boolean DEFAULT false, exclusive boolean DEFAULT false,
+	routes jsonb[] DEFAULT NULL, once boolean DEFAULT false, exclusive boolean DEFAULT false,
 	on_failure text DEFAULT NULL, settings jsonb DEFAULT NULL, comment text DEFAULT NULL,
 	owner text DEFAULT NULL)
 	RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'bx_batch_define';
 COMMENT ON FUNCTION batch_define IS
-	'Checks a job, and creates or replaces it.  steps and routes each take an array, or a lone one.';
+	'Checks a job, and creates or replaces it.  steps is an array of steps, or a lone step.';
 REVOKE ALL ON FUNCTION batch_define FROM PUBLIC;
 
 CREATE FUNCTION batch_drop(job text, if_exists boolean DEFAULT false)

@@ -10,7 +10,6 @@
 #include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 
 #include "api/call.h"
 #include "catalog/history.h"
@@ -43,22 +42,19 @@ enum
 
 /* An array of specs, or a lone one, as a JSON array. */
 static Jsonb *
-spec_list(FunctionCallInfo fcinfo, int argument, const char *name, const char *makers)
+spec_list(FunctionCallInfo fcinfo, int argument)
 {
 	Oid type = get_fn_expr_argtype(fcinfo->flinfo, argument);
-	Datum value = PG_GETARG_DATUM(argument);
 
 	if (PG_ARGISNULL(argument))
 		return NULL;
 	if (type == JSONBOID)
-		return bx_json_array(list_make1(DatumGetJsonbP(value)));
-	if (type == UNKNOWNOID)
-		value = OidInputFunctionCall(F_ARRAY_IN, DatumGetCString(value), JSONBOID, -1);
-	else if (type != JSONBARRAYOID)
+		return bx_json_array(list_make1(PG_GETARG_JSONB_P(argument)));
+	if (type != JSONBARRAYOID)
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-				errmsg("%s must be of type jsonb[] or jsonb, not %s", name, format_type_be(type)),
-				errhint("Make %s with %s.", name, makers));
-	return bx_json_from_datum(value, JSONBARRAYOID);
+				errmsg("steps must be of type jsonb[] or jsonb, not %s", format_type_be(type)),
+				errhint("Make steps with functions such as batch_chunk() and batch_task()."));
+	return bx_json_from_datum(PG_GETARG_DATUM(argument), JSONBARRAYOID);
 }
 
 static Jsonb *
@@ -67,11 +63,9 @@ make_body(FunctionCallInfo fcinfo)
 	BxJsonBuilder body;
 
 	bx_json_begin(&body);
-	bx_json_put(&body, "steps",
-				spec_list(fcinfo, DEFINE_STEPS, "steps",
-						  "functions such as batch_chunk() and batch_task()"));
+	bx_json_put(&body, "steps", spec_list(fcinfo, DEFINE_STEPS));
 	bx_json_put_text(&body, "params", bx_call_text(fcinfo, DEFINE_PARAMS));
-	bx_json_put(&body, "routes", spec_list(fcinfo, DEFINE_ROUTES, "routes", "batch_on()"));
+	bx_json_put(&body, "routes", spec_list(fcinfo, DEFINE_ROUTES));
 	bx_json_put_bool(&body, "once", bx_call_flag(fcinfo, DEFINE_ONCE));
 	bx_json_put_bool(&body, "exclusive", bx_call_flag(fcinfo, DEFINE_EXCLUSIVE));
 	bx_json_put_text(&body, "on_failure", bx_call_text(fcinfo, DEFINE_ON_FAILURE));
