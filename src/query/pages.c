@@ -13,6 +13,7 @@
 #include "access/heapam.h"
 #include "access/xact.h"
 #include "catalog/pg_am.h"
+#include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "lib/qunique.h"
 #include "pgstat.h"
@@ -186,6 +187,15 @@ compare_tids(const void *a, const void *b)
 	return ItemPointerCompare((ItemPointer) a, (ItemPointer) b);
 }
 
+static bool
+ascends(const ItemPointerData *tids, size_t count)
+{
+	for (size_t i = 1; i < count; i++)
+		if (bx_tid_rank(&tids[i - 1]) >= bx_tid_rank(&tids[i]))
+			return false;
+	return true;
+}
+
 static void
 begin_tid_scan(BxPages *pages, ScanState *node)
 {
@@ -197,8 +207,11 @@ begin_tid_scan(BxPages *pages, ScanState *node)
 	size_t count = ArrayGetNItems(ARR_NDIM(list), ARR_DIMS(list));
 
 	Assert(!ARR_HASNULL(list));
-	qsort(tids, count, sizeof(ItemPointerData), compare_tids);
-	count = qunique(tids, count, sizeof(ItemPointerData), compare_tids);
+	if (!ascends(tids, count))
+	{
+		qsort(tids, count, sizeof(ItemPointerData), compare_tids);
+		count = qunique(tids, count, sizeof(ItemPointerData), compare_tids);
+	}
 	while (count > 0 && ItemPointerGetBlockNumberNoCheck(&tids[count - 1]) >= blocks)
 		count--;
 	pages->next = count > 0 ? tids : NULL;
@@ -270,4 +283,18 @@ bx_pages_release(BxPages *pages)
 {
 	if (BufferIsValid(pages->buffer))
 		ReleaseBuffer(pages->buffer);
+}
+
+Datum
+bx_tid_array(int count, ItemPointer *tids)
+{
+	Size size = ARR_OVERHEAD_NONULLS(1) + count * sizeof(ItemPointerData);
+	ArrayType *array = palloc(size);
+
+	*array = (ArrayType){.ndim = 1, .elemtype = TIDOID};
+	SET_VARSIZE(array, size);
+	ARR_DIMS(array)[0] = count;
+	ARR_LBOUND(array)[0] = 1;
+	*tids = (ItemPointer) ARR_DATA_PTR(array);
+	return PointerGetDatum(array);
 }

@@ -6,6 +6,7 @@
 #define BX_PAGES_H
 
 #include "executor/execdesc.h"
+#include "storage/itemptr.h"
 
 typedef struct BxPages BxPages;
 
@@ -17,5 +18,15 @@ extern BxPages *bx_pages_attach(QueryDesc *desc);
 
 /* After the run, unless it raised an error. */
 extern void bx_pages_release(BxPages *pages);
+
+/* An argument for "ctid = ANY ($n)", and in "tids" the place where the caller puts its elements. */
+extern Datum bx_tid_array(int count, ItemPointer *tids);
+
+/* A number that sorts as the TID does. */
+static inline uint64
+bx_tid_rank(const ItemPointerData *tid)
+{
+	return (uint64) ItemPointerGetBlockNumberNoCheck(tid) << 16 | tid->ip_posid;
+}
 
 #endif

@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "utils/array.h"
 #include "utils/lsyscache.h"
 
 #include "io/table/assignments.h"
@@ -16,6 +15,7 @@
 #include "io/table/match.h"
 #include "io/writer.h"
 #include "job/spec.h"
+#include "query/pages.h"
 
 /* The pages of so many rows are still in the processor's cache when they are changed. */
 #define MOST_ITEMS 4096
@@ -241,13 +241,11 @@ needs_join(const Change *change, BxPlace *places, int count)
 static uint64
 change_places(Change *change, const BxPlace *places, int count)
 {
-	Datum *tids = palloc(count * sizeof(Datum));
-	Datum array;
+	ItemPointer tids;
+	Datum array = bx_tid_array(count, &tids);
 
 	for (int row = 0; row < count; row++)
-		tids[row] = PointerGetDatum(&places[row].tid);
-	array = PointerGetDatum(
-		construct_array(tids, count, TIDOID, sizeof(ItemPointerData), false, TYPALIGN_SHORT));
+		tids[row] = places[row].tid;
 	return bx_query_run(change->by_places, &(BxQueryInput){.args = &array, .by_pages = true}, NULL);
 }
 

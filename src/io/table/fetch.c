@@ -13,6 +13,7 @@
 #include "utils/lsyscache.h"
 
 #include "io/table/fetch.h"
+#include "query/pages.h"
 
 typedef struct Fetching
 {
@@ -131,12 +132,12 @@ take_hinted(TupleTableSlot *slot, void *arg)
 	Fetching *fetching = arg;
 	const BxItems *identities = fetching->identities;
 	BxKey *identity = fetching->source->identity;
-	ItemPointer tid = (ItemPointer) DatumGetPointer(last_column(slot));
+	uint64 found_at = bx_tid_rank((ItemPointer) DatumGetPointer(last_column(slot)));
 	BxKeyValue staged;
 	BxKeyValue found;
 	int row = fetching->reached;
 
-	while (row < identities->count && ItemPointerCompare(hint_of(identities, row), tid) < 0)
+	while (row < identities->count && bx_tid_rank(hint_of(identities, row)) < found_at)
 		row++;
 	if (row == identities->count)
 		return false;
@@ -162,19 +163,22 @@ follow_hints(Fetching *fetching, const BxItems *identities)
 						 bx_source_from(source, (BxFrom){.places = true, .rechecks = true}), tid);
 	int count = 1;
 	BxItems hinted;
-	Datum tids;
+	ItemPointer tids;
+	Datum array;
 
 	/* A scan may have begun in the middle of the table. */
 	while (count < identities->count &&
-		   ItemPointerCompare(hint_of(identities, count - 1), hint_of(identities, count)) < 0)
+		   bx_tid_rank(hint_of(identities, count - 1)) < bx_tid_rank(hint_of(identities, count)))
 		count++;
 	hinted = bx_items_slice(identities, 0, count);
-	tids = column_array(&hinted, hinted.desc->natts - 1, TIDOID);
+	array = bx_tid_array(count, &tids);
+	for (int row = 0; row < count; row++)
+		tids[row] = *hint_of(identities, row);
 
 	fetching->identities = &hinted;
 	fetching->missing = memset(palloc(count), true, count);
 	bx_query_each(bx_source_statement(source, sql, 1, &type),
-				  &(BxQueryInput){.args = &tids, .by_pages = true}, take_hinted, fetching);
+				  &(BxQueryInput){.args = &array, .by_pages = true}, take_hinted, fetching);
 	if (fetching->full)
 		hinted.count = fetching->reached;
 
