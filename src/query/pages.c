@@ -32,6 +32,7 @@ struct BxPages
 	ItemPointer tids_end; /* of the list, in a scan by TIDs */
 
 	Buffer buffer;
+	Buffer ahead; /* the next page, if it is pinned already */
 	int count;
 	int returned;
 	HeapTupleData rows[MaxHeapTuplesPerPage];
@@ -55,15 +56,28 @@ find_item(Page page, ItemPointer tid)
 	return PageGetItemId(page, offset);
 }
 
-/* Locks the page that these TIDs share. */
+static Buffer
+pin_page(Relation table, ItemPointer tid)
+{
+	Buffer buffer = ReadBuffer(table, ItemPointerGetBlockNumberNoCheck(tid));
+	Page page = BufferGetPage(buffer);
+
+	__builtin_prefetch(page);
+	__builtin_prefetch(PageGetItemId(page, ItemPointerGetOffsetNumberNoCheck(tid)));
+	return buffer;
+}
+
+/* Locks the page that these TIDs share.  pages->next must be beyond them. */
 static Page
 open_page(BxPages *pages, ItemPointer tids, int count)
 {
 	Relation table = pages->node->ss_currentRelation;
 	Page page;
 
-	pages->buffer =
-		ReleaseAndReadBuffer(pages->buffer, table, ItemPointerGetBlockNumberNoCheck(tids));
+	if (BufferIsValid(pages->buffer))
+		ReleaseBuffer(pages->buffer);
+	pages->buffer = BufferIsValid(pages->ahead) ? pages->ahead : pin_page(table, tids);
+	pages->ahead = pages->next != NULL ? pin_page(table, pages->next) : InvalidBuffer;
 	heap_page_prune_opt(table, pages->buffer);
 	LockBuffer(pages->buffer, BUFFER_LOCK_SHARE);
 	page = BufferGetPage(pages->buffer);
@@ -98,6 +112,7 @@ read_indexed_page(BxPages *pages)
 	} while (beyond != NULL && count < MaxHeapTuplesPerPage &&
 			 BlockIdEquals(&beyond->ip_blkid, &tids[0].ip_blkid));
 
+	pages->next = beyond;
 	open_page(pages, tids, count);
 	for (int i = 0; i < count; i++)
 		if (heap_hot_search_buffer(&tids[i], node->ss.ss_currentRelation, pages->buffer,
@@ -108,7 +123,6 @@ read_indexed_page(BxPages *pages)
 			pages->count++;
 		}
 	LockBuffer(pages->buffer, BUFFER_LOCK_UNLOCK);
-	pages->next = beyond;
 }
 
 static void
@@ -120,6 +134,7 @@ read_listed_page(BxPages *pages)
 
 	while (beyond < pages->tids_end && BlockIdEquals(&beyond->ip_blkid, &tid->ip_blkid))
 		beyond++;
+	pages->next = beyond < pages->tids_end ? beyond : NULL;
 	page = open_page(pages, tid, (int) (beyond - tid));
 	for (; tid < beyond; tid++)
 	{
@@ -135,7 +150,6 @@ read_listed_page(BxPages *pages)
 			HeapTupleSatisfiesVisibility(row, pages->node->ps.state->es_snapshot, pages->buffer);
 	}
 	LockBuffer(pages->buffer, BUFFER_LOCK_UNLOCK);
-	pages->next = tid < pages->tids_end ? tid : NULL;
 }
 
 static TupleTableSlot *
@@ -283,6 +297,8 @@ bx_pages_release(BxPages *pages)
 {
 	if (BufferIsValid(pages->buffer))
 		ReleaseBuffer(pages->buffer);
+	if (BufferIsValid(pages->ahead))
+		ReleaseBuffer(pages->ahead);
 }
 
 Datum

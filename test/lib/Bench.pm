@@ -15,7 +15,7 @@ use BatchX;
 use Carp qw(croak);
 use Exporter qw(import);
 use IPC::Run;
-use List::Util qw(max uniq);
+use List::Util qw(max sum uniq);
 use Session;
 use Time::HiRes qw(time);
 
@@ -183,12 +183,22 @@ sub median
 	return ($sorted[ $#sorted / 2 ] + $sorted[ @sorted / 2 ]) / 2;
 }
 
+# The host of a virtual machine may take back memory that has lain free, and
+# whichever side is next to touch it would pay for that.
+sub warm_memory
+{
+	my $bytes = 'x';
+	$bytes x= scaled(800) << 20;
+	undef $bytes;
+	return;
+}
+
 # One turn of one side.  Returns what the workload's check then says.
 sub take_turn
 {
 	my ($workload, $side) = @_;
 
-	perform($_) for $workload->{reset}, $side->{setup}, 'CHECKPOINT';
+	perform($_) for $workload->{reset}, $side->{setup}, 'CHECKPOINT', \&warm_memory;
 	my $start = time;
 	my ($figure, $note) = perform($side->{run});
 	my $elapsed = time - $start;
@@ -220,6 +230,17 @@ sub print_result
 	return;
 }
 
+# Three turns, and up to nine while they are short enough for chance to matter.
+sub needs_turn
+{
+	my ($workload, $baseline) = @_;
+	my @figures = @{ $baseline->{figures} // [] };
+	my $wanted = $workload->{repeats} || $ENV{REPEATS};
+
+	return @figures < $wanted if $wanted;
+	return @figures < 3 || (!$workload->{unit} && @figures < 9 && sum(@figures) < 2);
+}
+
 sub measure
 {
 	my ($workload) = @_;
@@ -229,7 +250,7 @@ sub measure
 	my $expected;
 
 	perform($workload->{setup});
-	for (1 .. $workload->{repeats} || $ENV{REPEATS} || 3)
+	while (needs_turn($workload, $baseline))
 	{
 		for my $side (@turns)
 		{
