@@ -96,16 +96,12 @@ note_effects(BxPipeline *pipeline)
 							   overlap(scope->effects.updates, sources);
 }
 
-void
-bx_pipeline_connect(BxPipeline *pipeline)
+static void
+create_stages(BxPipeline *pipeline)
 {
 	BxScope *scope = pipeline->scope;
 	TupleDesc columns = pipeline->reader->desc;
-	MemoryContext caller;
 
-	if (columns == pipeline->columns && scope->mode != BX_MODE_CHECK)
-		return;
-	caller = MemoryContextSwitchTo(scope->context);
 	scope->parts = pipeline->reader_parts;
 
 	/* A writer's placeholders may name columns. */
@@ -121,6 +117,35 @@ bx_pipeline_connect(BxPipeline *pipeline)
 		pipeline->writer = bx_writer_create(scope, scope->writer_spec, columns);
 	note_effects(pipeline);
 	pipeline->columns = pipeline->reader->desc;
+}
+
+/* A reject keeps its whole item, and a writer that stages tells items apart by their content. */
+static void
+narrow_reader(BxPipeline *pipeline)
+{
+	BxReader *reader = pipeline->reader;
+	BxInputs inputs;
+
+	if (pipeline->scope->mode != BX_MODE_RUN || reader->routine->narrow == NULL ||
+		pipeline->scope->skipping || pipeline->writer->may_redo)
+		return;
+	inputs = pipeline->processor ? bx_processor_inputs(pipeline->processor) : pipeline->writer->inputs;
+	if (inputs.some)
+		reader->routine->narrow(reader, inputs.columns);
+}
+
+void
+bx_pipeline_connect(BxPipeline *pipeline)
+{
+	MemoryContext caller;
+
+	if (pipeline->reader->desc == pipeline->columns && pipeline->scope->mode != BX_MODE_CHECK)
+		return;
+	caller = MemoryContextSwitchTo(pipeline->scope->context);
+	create_stages(pipeline);
+	narrow_reader(pipeline);
+	if (pipeline->reader->desc != pipeline->columns)
+		create_stages(pipeline);
 	MemoryContextSwitchTo(caller);
 }
 

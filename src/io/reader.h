@@ -53,6 +53,12 @@ typedef struct BxReaderRoutine
 	void (*open)(BxReader *reader, Jsonb *shared, Jsonb *position);
 
 	/*
+	 * Optional.  Learns that only these columns (from 0) are of use, before any
+	 * is read.  It may give "desc" a new value that leaves out others.
+	 */
+	void (*narrow)(BxReader *reader, const Bitmapset *columns);
+
+	/*
 	 * Optional.  Does the waiting for the next chunk, outside any transaction
 	 * (except in a preview).  It may commit transactions of its own.
 	 */

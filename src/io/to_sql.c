@@ -40,7 +40,10 @@ sql_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 	writer->per_item = bx_spec_choice(spec, "per", units, 0) == 1;
 	env.item = writer->per_item ? desc : NULL;
 	if (desc != NULL)
+	{
 		writer->query = bx_query_prepare(sql, &env);
+		writer->base.inputs = bx_query_inputs(writer->query);
+	}
 	else
 		bx_query_check_syntax(sql);
 	if (scope->mode == BX_MODE_CHECK && desc != NULL && !writer->per_item &&

@@ -91,6 +91,8 @@ struct BxWriter
 	BxScope *scope;
 	int part;
 
+	BxInputs inputs; /* may be left as "all" */
+
 	/* A composite sets these from its children. */
 	bool any_order;		  /* what it writes does not depend on the order of the rows */
 	bool flushes;		  /* "flush" and "finish" have work to do */

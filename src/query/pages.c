@@ -33,6 +33,7 @@ struct BxPages
 
 	Buffer buffer;
 	Buffer ahead; /* the next page, if it is pinned already */
+	bool all_visible;
 	int count;
 	int returned;
 	HeapTupleData rows[MaxHeapTuplesPerPage];
@@ -54,6 +55,18 @@ find_item(Page page, ItemPointer tid)
 		!ItemIdIsNormal(PageGetItemId(page, offset)))
 		return NULL;
 	return PageGetItemId(page, offset);
+}
+
+static inline bool
+find_row(const BxPages *pages, Page page, ItemPointer tid, HeapTuple row)
+{
+	ItemId item = find_item(page, tid);
+
+	if (item != NULL)
+		*row = (HeapTupleData){ItemIdGetLength(item), *tid,
+							   RelationGetRelid(pages->node->ss_currentRelation),
+							   (HeapTupleHeader) PageGetItem(page, item)};
+	return item != NULL;
 }
 
 static Buffer
@@ -81,6 +94,7 @@ open_page(BxPages *pages, ItemPointer tids, int count)
 	heap_page_prune_opt(table, pages->buffer);
 	LockBuffer(pages->buffer, BUFFER_LOCK_SHARE);
 	page = BufferGetPage(pages->buffer);
+	pages->all_visible = PageIsAllVisible(page);
 
 	/* Waiting for memory, row after row, would take longer than all the rest. */
 	for (int i = 0; i < count; i++)
@@ -104,6 +118,7 @@ read_indexed_page(BxPages *pages)
 	ItemPointerData tids[MaxHeapTuplesPerPage];
 	ItemPointer beyond = pages->next;
 	int count = 0;
+	Page page;
 
 	do
 	{
@@ -113,15 +128,19 @@ read_indexed_page(BxPages *pages)
 			 BlockIdEquals(&beyond->ip_blkid, &tids[0].ip_blkid));
 
 	pages->next = beyond;
-	open_page(pages, tids, count);
+	page = open_page(pages, tids, count);
 	for (int i = 0; i < count; i++)
-		if (heap_hot_search_buffer(&tids[i], node->ss.ss_currentRelation, pages->buffer,
-								   node->ss.ps.state->es_snapshot, &pages->rows[pages->count], NULL,
-								   true))
+	{
+		HeapTuple row = &pages->rows[pages->count];
+
+		if ((pages->all_visible && find_row(pages, page, &tids[i], row)) ||
+			heap_hot_search_buffer(&tids[i], node->ss.ss_currentRelation, pages->buffer,
+								   node->ss.ps.state->es_snapshot, row, NULL, true))
 		{
 			pgstat_count_heap_fetch(node->iss_RelationDesc);
 			pages->count++;
 		}
+	}
 	LockBuffer(pages->buffer, BUFFER_LOCK_UNLOCK);
 }
 
@@ -139,15 +158,9 @@ read_listed_page(BxPages *pages)
 	for (; tid < beyond; tid++)
 	{
 		HeapTuple row = &pages->rows[pages->count];
-		ItemId item = find_item(page, tid);
 
-		if (item == NULL)
-			continue;
-		*row = (HeapTupleData){ItemIdGetLength(item), *tid,
-							   RelationGetRelid(pages->node->ss_currentRelation),
-							   (HeapTupleHeader) PageGetItem(page, item)};
-		pages->count +=
-			HeapTupleSatisfiesVisibility(row, pages->node->ps.state->es_snapshot, pages->buffer);
+		pages->count += find_row(pages, page, tid, row) && (pages->all_visible ||
+			HeapTupleSatisfiesVisibility(row, pages->node->ps.state->es_snapshot, pages->buffer));
 	}
 	LockBuffer(pages->buffer, BUFFER_LOCK_UNLOCK);
 }
@@ -286,7 +299,7 @@ bx_pages_attach(QueryDesc *desc)
 
 	memset(pages, 0, offsetof(BxPages, rows));
 
-	/* A scan by TIDs would have to take predicate locks. */
+	/* Each row would need a predicate lock. */
 	if (!IsolationIsSerializable())
 		attach(desc->planstate);
 	return pages;

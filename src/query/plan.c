@@ -18,6 +18,7 @@
 #include "utils/snapmgr.h"
 
 #include "query/effects.h"
+#include "query/inputs.h"
 #include "query/names.h"
 #include "query/plan.h"
 #include "query/syntax.h"
@@ -44,6 +45,7 @@ struct BxQuery
 	BxReshape reshape;
 	bool analysed;
 	TupleDesc columns;
+	BxInputs inputs;
 	bool joins; /* else the number of items does not matter to its plan */
 	Variant variants[lengthof(planned_items)];
 };
@@ -150,6 +152,17 @@ settle_columns(BxQuery *query, TupleDesc columns)
 		refuse_change(query);
 }
 
+static void
+note_inputs(BxQuery *query, Query *analysed)
+{
+	MemoryContext caller = MemoryContextSwitchTo(query->context);
+
+	/* Fields of item.name have become parameters, and are not looked for. */
+	if (!query->analysed && query->env.items != NULL && query->env.item == NULL)
+		query->inputs = bx_inputs_find(analysed);
+	MemoryContextSwitchTo(caller);
+}
+
 static int
 cursor_options(const BxQueryEnv *env)
 {
@@ -172,6 +185,7 @@ analyse_variant(BxQuery *query, Variant *variant)
 	source =
 		CreateCachedPlan(query->statement, query->sql, CreateCommandTag(query->statement->stmt));
 	analysed = bx_names_analyze(query->statement, query->sql, &query->env);
+	note_inputs(query, analysed);
 	if (query->reshape != NULL)
 		analysed = query->reshape(analysed);
 	CompleteCachedPlan(source, admit(analysed, &query->env, query->context), NULL, NULL, 0,
@@ -234,6 +248,12 @@ TupleDesc
 bx_query_columns(const BxQuery *query)
 {
 	return query->columns;
+}
+
+BxInputs
+bx_query_inputs(const BxQuery *query)
+{
+	return query->inputs;
 }
 
 static void

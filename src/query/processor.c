@@ -93,6 +93,12 @@ bx_processor_columns(const BxProcessor *processor)
 	return processor->columns;
 }
 
+BxInputs
+bx_processor_inputs(const BxProcessor *processor)
+{
+	return bx_query_inputs(processor->query);
+}
+
 static bool
 is_in_order(const BxItems *rows)
 {

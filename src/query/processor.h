@@ -17,6 +17,7 @@ typedef struct BxProcessor BxProcessor;
 extern BxProcessor *bx_processor_create(const char *sql, const BxQueryEnv *env);
 
 extern TupleDesc bx_processor_columns(const BxProcessor *processor);
+extern BxInputs bx_processor_inputs(const BxProcessor *processor);
 
 /* The output, in the current memory context, in the items' order and with exact origins. */
 extern BxItems *bx_processor_run(BxProcessor *processor, const BxItems *items);

@@ -56,6 +56,13 @@ typedef struct BxQueryInput
 	bool by_pages; /* rows that follow each other are likely to share a page */
 } BxQueryInput;
 
+/* The columns of the items that something reads. */
+typedef struct BxInputs
+{
+	bool some;			/* else it may read all */
+	Bitmapset *columns; /* then these, from 0 */
+} BxInputs;
+
 typedef struct BxQuery BxQuery;
 
 /*
@@ -68,8 +75,9 @@ extern BxQuery *bx_query_prepare(const char *sql, const BxQueryEnv *env);
 /* The columns that it returns, or NULL. */
 extern TupleDesc bx_query_columns(const BxQuery *query);
 
-/* Raises unless it begins with columns of these types, which were learned in an earlier
- * transaction. */
+extern BxInputs bx_query_inputs(const BxQuery *query);
+
+/* Raises unless it begins with columns of these types, learned in an earlier transaction. */
 extern void bx_query_expect_columns(const BxQuery *query, TupleDesc first);
 
 /*

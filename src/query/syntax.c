@@ -156,16 +156,14 @@ replace(Node **place, TupleDesc items)
 						COERCE_EXPLICIT_CALL, relation->location);
 	function = makeNode(RangeFunction);
 	function->functions = list_make1(list_make2(call, NIL));
-	function->alias = makeAlias(relation->alias ? relation->alias->aliasname : "items", NIL);
+	function->alias = makeAlias(relation->alias ? relation->alias->aliasname : "items", renamed);
 	for (int i = 0; i < items->natts; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(items, i);
-		char *name = renamed != NIL && i < renamed->length ? strVal(list_nth(renamed, i))
-														   : NameStr(column->attname);
 
 		function->coldeflist =
 			lappend(function->coldeflist,
-					makeColumnDef(name, column->atttypid, column->atttypmod, column->attcollation));
+					makeColumnDef(NameStr(column->attname), column->atttypid, column->atttypmod, column->attcollation));
 	}
 	*place = (Node *) function;
 }

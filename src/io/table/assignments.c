@@ -77,7 +77,7 @@ bx_assignments_alias(const BxSource *source, TupleDesc items, int column)
 {
 	char *name = NameStr(TupleDescAttr(items, column)->attname);
 
-	return bx_column_number(source->reader.desc, name) < 0 ? quote_identifier(name)
+	return bx_column_number(source->columns, name) < 0 ? quote_identifier(name)
 														   : psprintf("\"batchx %d\"", column + 1);
 }
 
@@ -168,7 +168,7 @@ bx_assignments_sql(const char *assignments, const BxSource *source, TupleDesc it
 			copied = token[3].start;
 		}
 		*uses_items |= column >= 0 || (bx_column_number(items, token->word) >= 0 &&
-									   bx_column_number(source->reader.desc, token->word) < 0);
+									   bx_column_number(source->columns, token->word) < 0);
 	}
 	appendStringInfoString(&sql, assignments + copied);
 	return sql.data;

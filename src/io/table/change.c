@@ -133,15 +133,12 @@ complete(Change *change, BxSource *source, Jsonb *spec, TupleDesc desc)
 	change->writer.any_order = change->cascade == NULL;
 	change->writer.most_items = MOST_ITEMS;
 
+	change->writer.inputs.some = !change->uses_items;
 	change->width = change->uses_items ? desc->natts : 0;
 	change->desc = CreateTemplateTupleDesc(change->width + change->match.width);
 	for (int i = 0; i < change->width; i++)
 		TupleDescCopyEntry(change->desc, i + 1, desc, i + 1);
 	bx_match_describe(&change->match, change->desc, change->width);
-
-	/* Without a processor or rejects, nothing would look at the other columns. */
-	if (change->is_alone && !change->uses_items && !scope->processor && !scope->skipping)
-		bx_source_narrow(source, change->match.key);
 
 	/* Only the join can tell which item an error struck. */
 	if (change->match.by_place && bx_source_has_tids(source) && !change->uses_items &&

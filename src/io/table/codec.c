@@ -3,11 +3,13 @@
  *		Rows as bytes that outlast settings, dumps and upgrades.
  *
  * A row is a minimal tuple, whose layout pg_upgrade depends on too.  Built-in
- * types that hold no OID keep their stored form, which is exact and costs no
- * conversion.  All others are kept as text, made and read under fixed settings.
+ * types that hold no changing OID, and their arrays, keep their stored form,
+ * compressed or not, which is exact and costs no conversion.  All others are
+ * kept as text, made and read under fixed settings.
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "access/htup_details.h"
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
@@ -20,7 +22,15 @@
 #include "io/table/codec.h"
 #include "query/tuple.h"
 
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
+
+typedef struct RowHeader
+{
+	uint32 length;
+	uint32 hidden; /* the bytes that its values gain when they are decompressed */
+} RowHeader;
+
+StaticAssertDecl(sizeof(RowHeader) <= MINIMAL_TUPLE_DATA_OFFSET, "no room for a row's header");
 
 typedef struct Conversion
 {
@@ -36,6 +46,9 @@ struct BxCodec
 	Conversion *conversions;
 	bool any_text;
 	uint32 signature;
+
+	Datum *values; /* of the row being encoded */
+	BxTuples tuples;
 };
 
 static bool
@@ -45,11 +58,12 @@ is_stored_as_is(Oid type)
 		BOOLOID,  CHAROID,	  INT2OID,	 INT4OID,  INT8OID,	   FLOAT4OID,	 FLOAT8OID,
 		MONEYOID, NUMERICOID, DATEOID,	 TIMEOID,  TIMETZOID,  TIMESTAMPOID, TIMESTAMPTZOID,
 		UUIDOID,  TEXTOID,	  BPCHAROID, BYTEAOID, VARCHAROID, INTERVALOID,	 JSONOID,
-		JSONBOID, INETOID,	  OIDOID,	 TIDOID,
+		JSONBOID, INETOID, CIDROID, OIDOID, TIDOID, MACADDROID, BITOID, VARBITOID, POINTOID, XMLOID, TSVECTOROID, INT4RANGEOID, INT8RANGEOID, NUMRANGEOID, DATERANGEOID, TSRANGEOID, TSTZRANGEOID,
 	};
+	Oid element = get_element_type(type);
 
 	for (size_t i = 0; i < lengthof(types); i++)
-		if (types[i] == type)
+		if (types[i] == type || types[i] == element)
 			return true;
 	return false;
 }
@@ -96,6 +110,8 @@ bx_codec_create(TupleDesc desc)
 
 	codec->stored = CreateTemplateTupleDesc(desc->natts);
 	codec->conversions = palloc0(desc->natts * sizeof(Conversion));
+	codec->values = palloc0(desc->natts * sizeof(Datum));
+	bx_tuples_init(&codec->tuples);
 	for (int i = 0; i < desc->natts; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(desc, i);
@@ -119,6 +135,12 @@ uint32
 bx_codec_signature(const BxCodec *codec)
 {
 	return codec->signature;
+}
+
+bool
+bx_codec_converts(const BxCodec *codec)
+{
+	return codec->any_text;
 }
 
 void
@@ -159,34 +181,38 @@ release_settings(int level)
 		AtEOXact_GUC(true, level);
 }
 
-static Datum
-stored_value(BxCodec *codec, int column, Datum value)
+/* Adds to "hidden" what compression saves. */
+static inline Datum
+stored_value(BxCodec *codec, int column, Datum value, uint64 *hidden)
 {
 	Conversion *conversion = &codec->conversions[column];
+	struct varlena *data = (struct varlena *) DatumGetPointer(value);
 
 	if (conversion->as_text)
 		return CStringGetTextDatum(OutputFunctionCall(&conversion->output, value));
-	if (TupleDescAttr(codec->stored, column)->attlen == -1 &&
-		(VARATT_IS_EXTERNAL(DatumGetPointer(value)) ||
-		 VARATT_IS_COMPRESSED(DatumGetPointer(value))))
-		return PointerGetDatum(PG_DETOAST_DATUM_PACKED(value));
-	return value;
+	if (TupleDescAttr(codec->stored, column)->attlen != -1)
+		return value;
+	if (VARATT_IS_EXTERNAL(data))
+		data = detoast_external_attr(data);
+	if (VARATT_IS_COMPRESSED(data))
+		*hidden += toast_raw_datum_size(PointerGetDatum(data)) - VARSIZE(data);
+	return PointerGetDatum(data);
 }
 
-/* A minimal tuple is the tail of a heap tuple, with its length at the start. */
+/* A minimal tuple is the tail of a heap tuple, and begins with its length and some padding. */
 static inline void
-append_row(StringInfo out, HeapTuple tuple)
+append_row(StringInfo out, HeapTuple tuple, uint64 hidden)
 {
-	uint32 length = tuple->t_len - MINIMAL_TUPLE_OFFSET;
-	int size = MAXALIGN(length);
+	RowHeader header = {tuple->t_len - MINIMAL_TUPLE_OFFSET, Min(hidden, PG_UINT32_MAX)};
+	int size = MAXALIGN(header.length);
 	char *row;
 
 	if (unlikely(size >= out->maxlen - out->len))
 		enlargeStringInfo(out, size);
 	row = out->data + out->len;
 	memset(row + size - MAXIMUM_ALIGNOF, 0, MAXIMUM_ALIGNOF);
-	memcpy(row, (char *) tuple->t_data + MINIMAL_TUPLE_OFFSET, length);
-	memcpy(row, &length, sizeof(length));
+	memcpy(row, (char *) tuple->t_data + MINIMAL_TUPLE_OFFSET, header.length);
+	memcpy(row, &header, sizeof(header));
 	out->len += size;
 }
 
@@ -194,18 +220,19 @@ void
 bx_codec_encode(BxCodec *codec, const Datum *values, const bool *nulls, int count, StringInfo out)
 {
 	int width = codec->stored->natts;
-	Datum *stored = palloc0(width * sizeof(Datum));
 	int level = fix_settings(codec);
-	BxTuples tuples;
 
-	bx_tuples_init(&tuples);
 	for (int row = 0; row < count; row++, values += width, nulls += width)
 	{
+		uint64 hidden = 0;
+		HeapTuple tuple;
+
 		for (int i = 0; i < width; i++)
 			if (!nulls[i])
-				stored[i] = stored_value(codec, i, values[i]);
-		append_row(out, bx_tuples_form(&tuples, codec->stored, stored, unconstify(bool *, nulls)));
-		bx_tuples_reset(&tuples);
+				codec->values[i] = stored_value(codec, i, values[i], &hidden);
+		tuple = bx_tuples_form(&codec->tuples, codec->stored, codec->values, unconstify(bool *, nulls));
+		append_row(out, tuple, hidden);
+		bx_tuples_reset(&codec->tuples);
 	}
 	release_settings(level);
 }
@@ -213,7 +240,13 @@ bx_codec_encode(BxCodec *codec, const Datum *values, const bool *nulls, int coun
 Size
 bx_codec_length(const char *row)
 {
-	return MAXALIGN(((const MinimalTupleData *) row)->t_len);
+	return MAXALIGN(((const RowHeader *) row)->length);
+}
+
+Size
+bx_codec_full_size(const char *row)
+{
+	return bx_codec_length(row) + ((const RowHeader *) row)->hidden;
 }
 
 static void

@@ -22,6 +22,9 @@
 
 #define PREVIEW_ROWS 10000
 
+/* A smaller table is read whole sooner than the step is prepared again for fewer columns. */
+#define FEW_PAGES 16
+
 static Oid
 find_relation(const char *name)
 {
@@ -78,10 +81,11 @@ source_split(BxReader *reader, BxSplit *split)
 }
 
 static void
-source_open(BxReader *reader, Jsonb *shared, Jsonb *position)
+source_open(BxReader *reader, Jsonb *shared, Jsonb *saved)
 {
 	BxSource *source = (BxSource *) reader;
 	char *key = bx_json_text(shared, "key", "");
+	BxPosition position;
 
 	/* A better index may have come since the step started. */
 	if (strcmp(key, source->key->text) != 0)
@@ -93,6 +97,20 @@ source_open(BxReader *reader, Jsonb *shared, Jsonb *position)
 	}
 	bx_codec_check(source->key->codec, bx_json_int(shared, "signature", 0));
 	source->least = bx_json_int(shared, "least", 0);
+	bx_position_load(source->key, saved, &position);
+	source->has_copies = position.row < position.end && position.identity == NULL;
+}
+
+/* Rows that may be staged keep all their columns, which a mended processor could want. */
+static void
+table_narrow(BxReader *reader, const Bitmapset *columns)
+{
+	BxSource *source = (BxSource *) reader;
+
+	if (bx_source_is_table(source) && !source->has_copies &&
+		bx_source_pages(source) >= FEW_PAGES &&
+		(bx_source_is_changed(source) || bx_stage_uses_identity(source)))
+		bx_source_narrow(source, columns);
 }
 
 /*
@@ -155,6 +173,7 @@ const BxReaderRoutine bx_table_reader = {
 	.create = table_create,
 	.split = source_split,
 	.open = source_open,
+	.narrow = table_narrow,
 	.read = source_read,
 	.locate = source_locate,
 };

@@ -60,6 +60,7 @@ bx_match_init(BxMatch *match, BxSource *source)
 	match->is_exact = match->by_place || source->identity;
 	match->width = match->key->count + (match->by_place ? 2 : 0);
 	source->keeps_places = match->by_place;
+	source->match_key = match->key;
 	if (match->width == 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("cannot change the rows of %s without a key", source->from),

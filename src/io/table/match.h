@@ -13,7 +13,7 @@
 typedef struct BxMatch
 {
 	BxSource *source;
-	BxKey *key; /* beside a place, it only tells the partition */
+	const BxKey *key; /* beside a place, it only tells the partition */
 	bool by_place;
 	bool is_exact; /* an item matches its own row only */
 	int width;	   /* the columns that it takes to match a row */

@@ -84,7 +84,7 @@ describe(BxSource *source, const char *sql, const char *key)
 {
 	BxQuery *query = bx_source_prepare(source, sql, 0, NULL, BX_PLAN_USUAL);
 
-	source->reader.desc = CreateTupleDescCopy(bx_query_columns(query));
+	source->reader.desc = source->columns = CreateTupleDescCopy(bx_query_columns(query));
 	if (source->reader.desc->natts == 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("the reader's source has no columns"));
@@ -185,28 +185,32 @@ bx_source_of_query(BxScope *scope, const char *sql, const char *key)
 	return source;
 }
 
-void
-bx_source_narrow(BxSource *source, BxKey *also)
+static Bitmapset *
+add_key_columns(Bitmapset *columns, const BxKey *key)
 {
-	BxKey *keys[] = {source->key, source->identity ? source->identity : source->key, also};
-	Bitmapset *kept = NULL;
+	for (int i = 0; key != NULL && i < key->count; i++)
+		columns = bms_add_member(columns, key->columns[i].column);
+	return columns;
+}
+
+void
+bx_source_narrow(BxSource *source, const Bitmapset *columns)
+{
+	Bitmapset *kept = add_key_columns(bms_copy(columns), source->key);
 	TupleDesc desc;
 	int count = 0;
 
-	if (source->reader.scope->mode != BX_MODE_RUN || !bx_source_is_table(source) ||
-		source->key->count == 0)
+	kept = add_key_columns(add_key_columns(kept, source->identity), source->match_key);
+	if (kept == NULL || bms_num_members(kept) == source->columns->natts)
 		return;
-	for (size_t k = 0; k < lengthof(keys); k++)
-		for (int i = 0; i < keys[k]->count; i++)
-			kept = bms_add_member(kept, keys[k]->columns[i].column);
 
 	desc = CreateTemplateTupleDesc(bms_num_members(kept));
 	for (int column = -1; (column = bms_next_member(kept, column)) >= 0;)
-		TupleDescCopyEntry(desc, ++count, source->reader.desc, column + 1);
+		TupleDescCopyEntry(desc, ++count, source->columns, column + 1);
 	source->reader.desc = desc;
+	source->key = bx_key_parse(source->key->text, desc);
+	source->identity = source->identity ? bx_key_parse(source->identity->text, desc) : NULL;
 	source->plan = NULL;
-	for (size_t k = 0; k < lengthof(keys); k++)
-		*keys[k] = *bx_key_parse(keys[k]->text, desc);
 }
 
 bool

@@ -35,6 +35,7 @@ typedef struct BxSource
 	const char *from;	/* the relation's qualified name, or the query in parentheses */
 	const char *filter; /* or NULL */
 	bool filter_joins;	/* it has a subquery */
+	TupleDesc columns; /* all of them, though the items may have fewer */
 	BxKey *key;
 	BxKey *identity; /* columns that tell its rows apart, or NULL */
 
@@ -44,9 +45,11 @@ typedef struct BxSource
 	bool changed;
 	bool keeps_places;
 	bool distributed;
+	const BxKey *match_key;
 
 	/* Set when it is opened. */
 	int least; /* items in a chunk, where each chunk has to scan the whole source */
+	bool has_copies; /* whole rows have been staged */
 	List *statements;
 	struct BxSpool *spool;
 
@@ -61,8 +64,8 @@ extern BxSource *bx_source_of_relation(BxScope *scope, Oid relid, const char *fi
 									   const char *key);
 extern BxSource *bx_source_of_query(BxScope *scope, const char *sql, const char *key);
 
-/* Leaves out all columns but those of its key, its identity and "also".  Before any is read. */
-extern void bx_source_narrow(BxSource *source, BxKey *also);
+/* Leaves out of the items all columns but these and those of its keys. */
+extern void bx_source_narrow(BxSource *source, const Bitmapset *columns);
 
 /* Whether its rows are in tables of this database, rather than computed or remote. */
 extern bool bx_source_is_table(const BxSource *source);

@@ -256,11 +256,17 @@ moves_keys(const BxSource *source)
 	return false;
 }
 
-/* A walk is slow if it passes over nearly all rows, or goes to another page for each. */
+/*
+ * A walk is slow if it goes to another page for each row, or passes over nearly
+ * all rows.  Several workers share that, but not a scan that stages them.
+ */
 static bool
 is_quicker_staged(BxSource *source, const BxSample *sample, double pages)
 {
 	if (!sample->keys)
+		return false;
+	if (!sample->scattered && source->reader.scope->workers > 1 &&
+		IsA(bx_source_plan(source)->planTree, SeqScan))
 		return false;
 	if (source->filter && sample->rows < pages)
 		return bx_stage_uses_identity(source);

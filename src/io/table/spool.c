@@ -34,6 +34,7 @@ typedef struct Writing
 	BxCodec *codec;
 	MemoryContext block_context;
 	BxCollector collector;
+	StringInfoData block;
 	int64 written;
 
 	/* Nothing can be written while parallel workers run, so their blocks wait here. */
@@ -57,49 +58,56 @@ struct BxSpool
 static void
 begin_block(Writing *writing)
 {
+	BlockHeader header = {.signature = bx_codec_signature(writing->codec),
+						  .first = writing->written};
 	MemoryContext caller;
 
 	MemoryContextReset(writing->block_context);
 	caller = MemoryContextSwitchTo(writing->block_context);
 	bx_collect_init(&writing->collector, bx_items_create(writing->desc), NULL);
 	MemoryContextSwitchTo(caller);
+	resetStringInfo(&writing->block);
+	appendBinaryStringInfo(&writing->block, (char *) &header, sizeof(header));
 }
 
-/* Rows are encoded a block at a time, since the query must not run under the codec's settings. */
 static void
 write_block(Writing *writing)
 {
 	BxItems *items = writing->collector.out;
-	BlockHeader header = {.signature = bx_codec_signature(writing->codec),
-						  .first = writing->written};
 	MemoryContext caller = MemoryContextSwitchTo(writing->block_context);
-	StringInfoData block;
+	int64 last = writing->written - 1;
 
-	initStringInfo(&block);
-	enlargeStringInfo(&block, Min(writing->collector.bytes, BLOCK_BYTES));
-	appendBinaryStringInfo(&block, (char *) &header, sizeof(header));
-	bx_codec_encode(writing->codec, items->values, items->nulls, items->count, &block);
-	SET_VARSIZE(block.data, block.len);
-
-	writing->written += items->count;
+	bx_codec_encode(writing->codec, items->values, items->nulls, items->count, &writing->block);
+	SET_VARSIZE(writing->block.data, writing->block.len);
 	if (IsInParallelMode())
-		tuplestore_putvalues(
-			writing->waiting, writing->waiting_desc,
-			(Datum[]){Int64GetDatum(writing->written - 1), PointerGetDatum(block.data)},
-			(bool[]){false, false});
+		tuplestore_putvalues(writing->waiting, writing->waiting_desc,
+							 (Datum[]){Int64GetDatum(last), PointerGetDatum(writing->block.data)},
+							 (bool[]){false, false});
 	else
-		bx_staged_put(writing->shelf, writing->written - 1, (bytea *) block.data, false);
+		bx_staged_put(writing->shelf, last, (bytea *) writing->block.data, false);
 	MemoryContextSwitchTo(caller);
 	begin_block(writing);
 }
 
+/* The query must not run under a codec's settings, so rows that need those wait for their block. */
 static bool
 write_row(TupleTableSlot *slot, void *arg)
 {
 	Writing *writing = arg;
 
-	bx_collect_row(&writing->collector, slot);
-	if (writing->collector.bytes >= BLOCK_BYTES)
+	if (bx_codec_converts(writing->codec))
+		bx_collect_row(&writing->collector, slot);
+	else
+	{
+		MemoryContext caller;
+
+		slot_getallattrs(slot);
+		caller = MemoryContextSwitchTo(writing->block_context);
+		bx_codec_encode(writing->codec, slot->tts_values, slot->tts_isnull, 1, &writing->block);
+		MemoryContextSwitchTo(caller);
+	}
+	writing->written++;
+	if (writing->collector.bytes + writing->block.len >= BLOCK_BYTES)
 		write_block(writing);
 	return true;
 }
@@ -130,21 +138,22 @@ bx_spool_write(const BxShelf *shelf, TupleDesc desc, BxQuery *query, const BxQue
 		.shelf = shelf,
 		.desc = desc,
 		.codec = bx_codec_create(desc),
-		.block_context = AllocSetContextCreate(CurrentMemoryContext, "batchx staged block",
-											   4 * BLOCK_BYTES, BLOCK_BYTES, 4 * BLOCK_BYTES),
+		.block_context = AllocSetContextCreate(CurrentMemoryContext, "batchx staged block", ALLOCSET_DEFAULT_SIZES),
 		.waiting = tuplestore_begin_heap(false, false, work_mem),
 		.waiting_desc = CreateTemplateTupleDesc(2),
 	};
 
 	TupleDescInitEntry(writing.waiting_desc, 1, NULL, INT8OID, -1, 0);
 	TupleDescInitEntry(writing.waiting_desc, 2, NULL, BYTEAOID, -1, 0);
+	initStringInfo(&writing.block);
 	bx_staged_delete(shelf, 0, PG_INT64_MAX);
 	begin_block(&writing);
 	bx_query_each(query, input, write_row, &writing);
-	if (writing.collector.out->count > 0)
+	if (writing.collector.out->count > 0 || writing.block.len > (int) sizeof(BlockHeader))
 		write_block(&writing);
 	write_waiting(&writing);
 	MemoryContextDelete(writing.block_context);
+	pfree(writing.block.data);
 	return writing.written;
 }
 
@@ -199,14 +208,18 @@ load_block(BxSpool *spool, int64 row)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Moves on to a row of the block or its end, but by little more than "room" bytes. */
-static void
+/* Moves on to a row of the block or its end, or until the size that it returns reaches "room". */
+static Size
 advance(BxSpool *spool, int64 row, Size room)
 {
-	const char *start = spool->next;
+	Size size = 0;
 
-	for (; spool->row < Min(row, spool->end) && (Size) (spool->next - start) < room; spool->row++)
+	for (; spool->row < Min(row, spool->end) && size < room; spool->row++)
+	{
+		size += bx_codec_full_size(spool->next);
 		spool->next += bx_codec_length(spool->next);
+	}
+	return size;
 }
 
 void
@@ -226,12 +239,12 @@ bx_spool_read(BxSpool *spool, int64 first, int count, BxItems *items)
 			load_block(spool, row);
 		advance(spool, row, SIZE_MAX);
 		start = spool->next;
-		advance(spool, end, BX_CHUNK_BYTES - bytes);
+		bytes += advance(spool, end, BX_CHUNK_BYTES - bytes);
 
 		size = spool->next - start;
 		bx_codec_decode(spool->codec, memcpy(palloc(size), start, size), spool->row - row,
 						bx_items_values(items, items->count), bx_items_nulls(items, items->count));
 		items->count += spool->row - row;
-		bytes += size + (spool->row - row) * row_overhead;
+		bytes += (spool->row - row) * row_overhead;
 	}
 }
