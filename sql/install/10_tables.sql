@@ -219,4 +219,12 @@ CREATE TABLE batchx.staged (
 	effect boolean NOT NULL DEFAULT false,	-- of something that may have happened outside
 	PRIMARY KEY (step_id, part, partition, seq)
 );
-ALTER TABLE batchx.staged ALTER data SET STORAGE EXTERNAL;
+
+-- LZ4 takes less time than it saves in writing, but pglz would take many times more.
+DO $$
+BEGIN
+	ALTER TABLE batchx.staged ALTER data SET COMPRESSION lz4;
+EXCEPTION WHEN feature_not_supported THEN
+	ALTER TABLE batchx.staged ALTER data SET STORAGE EXTERNAL;
+END
+$$;

@@ -129,7 +129,8 @@ narrow_reader(BxPipeline *pipeline)
 	if (pipeline->scope->mode != BX_MODE_RUN || reader->routine->narrow == NULL ||
 		pipeline->scope->skipping || pipeline->writer->may_redo)
 		return;
-	inputs = pipeline->processor ? bx_processor_inputs(pipeline->processor) : pipeline->writer->inputs;
+	inputs =
+		pipeline->processor ? bx_processor_inputs(pipeline->processor) : pipeline->writer->inputs;
 	if (inputs.some)
 		reader->routine->narrow(reader, inputs.columns);
 }

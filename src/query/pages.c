@@ -159,8 +159,10 @@ read_listed_page(BxPages *pages)
 	{
 		HeapTuple row = &pages->rows[pages->count];
 
-		pages->count += find_row(pages, page, tid, row) && (pages->all_visible ||
-			HeapTupleSatisfiesVisibility(row, pages->node->ps.state->es_snapshot, pages->buffer));
+		pages->count +=
+			find_row(pages, page, tid, row) &&
+			(pages->all_visible ||
+			 HeapTupleSatisfiesVisibility(row, pages->node->ps.state->es_snapshot, pages->buffer));
 	}
 	LockBuffer(pages->buffer, BUFFER_LOCK_UNLOCK);
 }

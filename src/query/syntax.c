@@ -162,8 +162,8 @@ replace(Node **place, TupleDesc items)
 		Form_pg_attribute column = TupleDescAttr(items, i);
 
 		function->coldeflist =
-			lappend(function->coldeflist,
-					makeColumnDef(NameStr(column->attname), column->atttypid, column->atttypmod, column->attcollation));
+			lappend(function->coldeflist, makeColumnDef(NameStr(column->attname), column->atttypid,
+														column->atttypmod, column->attcollation));
 	}
 	*place = (Node *) function;
 }

@@ -188,7 +188,7 @@ sub median
 sub warm_memory
 {
 	my $bytes = 'x';
-	$bytes x= scaled(800) << 20;
+	$bytes x= scaled(500) << 20;
 	undef $bytes;
 	return;
 }
@@ -198,7 +198,8 @@ sub take_turn
 {
 	my ($workload, $side) = @_;
 
-	perform($_) for $workload->{reset}, $side->{setup}, 'CHECKPOINT', \&warm_memory;
+	perform($_) for $workload->{reset}, $side->{setup}, 'CHECKPOINT';
+	warm_memory() unless $workload->{unit};
 	my $start = time;
 	my ($figure, $note) = perform($side->{run});
 	my $elapsed = time - $start;

@@ -78,7 +78,7 @@ bx_assignments_alias(const BxSource *source, TupleDesc items, int column)
 	char *name = NameStr(TupleDescAttr(items, column)->attname);
 
 	return bx_column_number(source->columns, name) < 0 ? quote_identifier(name)
-														   : psprintf("\"batchx %d\"", column + 1);
+													   : psprintf("\"batchx %d\"", column + 1);
 }
 
 /* With a spare token at each end, and two more after, so that neighbours can always be read. */

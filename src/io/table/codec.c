@@ -55,10 +55,13 @@ static bool
 is_stored_as_is(Oid type)
 {
 	static const Oid types[] = {
-		BOOLOID,  CHAROID,	  INT2OID,	 INT4OID,  INT8OID,	   FLOAT4OID,	 FLOAT8OID,
-		MONEYOID, NUMERICOID, DATEOID,	 TIMEOID,  TIMETZOID,  TIMESTAMPOID, TIMESTAMPTZOID,
-		UUIDOID,  TEXTOID,	  BPCHAROID, BYTEAOID, VARCHAROID, INTERVALOID,	 JSONOID,
-		JSONBOID, INETOID, CIDROID, OIDOID, TIDOID, MACADDROID, BITOID, VARBITOID, POINTOID, XMLOID, TSVECTOROID, INT4RANGEOID, INT8RANGEOID, NUMRANGEOID, DATERANGEOID, TSRANGEOID, TSTZRANGEOID,
+		BOOLOID,	  CHAROID,		  INT2OID,		INT4OID,	  INT8OID,	   FLOAT4OID,
+		FLOAT8OID,	  MONEYOID,		  NUMERICOID,	DATEOID,	  TIMEOID,	   TIMETZOID,
+		TIMESTAMPOID, TIMESTAMPTZOID, UUIDOID,		TEXTOID,	  BPCHAROID,   BYTEAOID,
+		VARCHAROID,	  INTERVALOID,	  JSONOID,		JSONBOID,	  INETOID,	   CIDROID,
+		OIDOID,		  TIDOID,		  MACADDROID,	BITOID,		  VARBITOID,   POINTOID,
+		XMLOID,		  TSVECTOROID,	  INT4RANGEOID, INT8RANGEOID, NUMRANGEOID, DATERANGEOID,
+		TSRANGEOID,	  TSTZRANGEOID,
 	};
 	Oid element = get_element_type(type);
 
@@ -230,7 +233,8 @@ bx_codec_encode(BxCodec *codec, const Datum *values, const bool *nulls, int coun
 		for (int i = 0; i < width; i++)
 			if (!nulls[i])
 				codec->values[i] = stored_value(codec, i, values[i], &hidden);
-		tuple = bx_tuples_form(&codec->tuples, codec->stored, codec->values, unconstify(bool *, nulls));
+		tuple =
+			bx_tuples_form(&codec->tuples, codec->stored, codec->values, unconstify(bool *, nulls));
 		append_row(out, tuple, hidden);
 		bx_tuples_reset(&codec->tuples);
 	}

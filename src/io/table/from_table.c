@@ -107,8 +107,7 @@ table_narrow(BxReader *reader, const Bitmapset *columns)
 {
 	BxSource *source = (BxSource *) reader;
 
-	if (bx_source_is_table(source) && !source->has_copies &&
-		bx_source_pages(source) >= FEW_PAGES &&
+	if (bx_source_is_table(source) && !source->has_copies && bx_source_pages(source) >= FEW_PAGES &&
 		(bx_source_is_changed(source) || bx_stage_uses_identity(source)))
 		bx_source_narrow(source, columns);
 }

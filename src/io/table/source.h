@@ -35,7 +35,7 @@ typedef struct BxSource
 	const char *from;	/* the relation's qualified name, or the query in parentheses */
 	const char *filter; /* or NULL */
 	bool filter_joins;	/* it has a subquery */
-	TupleDesc columns; /* all of them, though the items may have fewer */
+	TupleDesc columns;	/* all of them, though the items may have fewer */
 	BxKey *key;
 	BxKey *identity; /* columns that tell its rows apart, or NULL */
 
@@ -48,7 +48,7 @@ typedef struct BxSource
 	const BxKey *match_key;
 
 	/* Set when it is opened. */
-	int least; /* items in a chunk, where each chunk has to scan the whole source */
+	int least;		 /* items in a chunk, where each chunk has to scan the whole source */
 	bool has_copies; /* whole rows have been staged */
 	List *statements;
 	struct BxSpool *spool;

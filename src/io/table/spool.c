@@ -138,7 +138,8 @@ bx_spool_write(const BxShelf *shelf, TupleDesc desc, BxQuery *query, const BxQue
 		.shelf = shelf,
 		.desc = desc,
 		.codec = bx_codec_create(desc),
-		.block_context = AllocSetContextCreate(CurrentMemoryContext, "batchx staged block", ALLOCSET_DEFAULT_SIZES),
+		.block_context = AllocSetContextCreate(CurrentMemoryContext, "batchx staged block",
+											   ALLOCSET_DEFAULT_SIZES),
 		.waiting = tuplestore_begin_heap(false, false, work_mem),
 		.waiting_desc = CreateTemplateTupleDesc(2),
 	};
