@@ -9,7 +9,6 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "executor/spi.h"
 #include "nodes/makefuncs.h"
 #include "parser/analyze.h"
 #include "parser/parse_relation.h"
@@ -119,7 +118,7 @@ check_bare_parameter(ParseState *state, const ColumnRef *reference, const BxQuer
 {
 	const char *name = strVal(linitial(reference->fields));
 
-	if (env->params != NULL && SPI_fnumber(env->params->desc, name) > 0)
+	if (env->params != NULL && bx_column_number(env->params->desc, name) >= 0)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 				errmsg("column \"%s\" does not exist", name),
 				errhint("Write params.%s for the job's parameter.", quote_identifier(name)),

@@ -77,6 +77,55 @@ my $query = "SELECT $columns FROM shaped WHERE k > 0";
 compare_copy('keyed query', make_shaped('id', $by_id), "batch_from_query('$query', 'id')", $query);
 compare_copy('staged query', make_shaped('id', $by_id), "batch_from_query('$query')", $query);
 
+# Rows whose size lies in a few values, which staging has to write twice.
+sub compare_values
+{
+	my ($name, $count, $value) = @_;
+	my @variants;
+	for my $way (
+		[ 'by key', "batch_from_table('shaped')" ],
+		[ 'staged', "batch_from_query('TABLE shaped')" ])
+	{
+		my ($how, $reader) = @$way;
+		push @variants, { %$_, name => "$how, $_->{name}" }
+		  for @{ with_workers("$reader, batch_to_table('target')") };
+	}
+	return compare(
+		name => "Table to table, $name",
+		against => 'one `INSERT … SELECT`',
+		setup => "CREATE TABLE shaped AS SELECT id, $value FROM ("
+		  . standard_rows(scaled($count)) . ") s;
+				  $by_id; VACUUM (FREEZE, ANALYZE) shaped",
+		reset =>
+		  'DROP TABLE IF EXISTS target; CREATE TABLE target (LIKE shaped) WITH (autovacuum_enabled = off)',
+		baseline => 'INSERT INTO target TABLE shaped',
+		variants => \@variants,
+		check => digest('target'),
+		teardown => 'DROP TABLE shaped');
+}
+
+compare_values('JSON and arrays', 300_000, 'to_jsonb(s) AS document, ARRAY[name, email] AS tags');
+compare_values(
+	'11 kB of text a row',
+	20_000,
+	"(SELECT string_agg(md5(name || i) || repeat(' and so on', 8), '') FROM generate_series(1, 100) i)"
+);
+
+my $fifty = join ', ', map { $_ % 2 ? "customer % $_ AS c$_" : "'v' || id % $_ AS c$_" } 1 .. 49;
+compare(
+	name => 'Table to table, 2 of 50 columns',
+	against => 'one `INSERT … SELECT`',
+	setup => "CREATE TABLE shaped AS SELECT id, $fifty FROM ("
+	  . standard_rows($rows / 2) . ") s;
+			  $by_id; VACUUM (FREEZE, ANALYZE) shaped",
+	reset => new_target(),
+	baseline => 'INSERT INTO target SELECT id, c7 FROM shaped',
+	variants => with_workers(
+		"batch_from_table('shaped'), batch_to_table('target'), 'SELECT id, c7 AS customer FROM items'"
+	),
+	check => digest('target'),
+	teardown => 'DROP TABLE shaped');
+
 sub compare_change
 {
 	my ($name, $shape, $statement, $step) = @_;
@@ -98,6 +147,11 @@ compare_change(
 compare_change(
 	'Purge of half a table',
 	[ 'id', $by_k ],
+	'DELETE FROM shaped WHERE customer % 2 = 0',
+	"batch_from_table('shaped', 'customer % 2 = 0'), batch_delete()");
+compare_change(
+	'Purge of half a table, random uuid key',
+	[ 'md5(id::text)::uuid', $by_k ],
 	'DELETE FROM shaped WHERE customer % 2 = 0',
 	"batch_from_table('shaped', 'customer % 2 = 0'), batch_delete()");
 compare_change(

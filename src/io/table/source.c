@@ -10,16 +10,14 @@
 #include "access/relation.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
-#include "parser/parsetree.h"
-#include "rewrite/rewriteHandler.h"
 #include "storage/bufmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/rls.h"
 
 #include "io/table/indexes.h"
+#include "io/table/lockable.h"
 #include "io/table/source.h"
 #include "query/syntax.h"
 
@@ -28,37 +26,6 @@ typedef struct Statement
 	char *sql;
 	BxQuery *query;
 } Statement;
-
-static bool can_lock_query(Query *query);
-
-/* Locking rows needs the right to update them, and would apply the policies for that. */
-static bool
-can_lock_relation(Oid relid)
-{
-	Relation relation = relation_open(relid, AccessShareLock);
-	char kind = relation->rd_rel->relkind;
-	bool result =
-		check_enable_rls(relid, InvalidOid, true) != RLS_ENABLED &&
-		(pg_class_aclcheck(relid, GetUserId(), ACL_UPDATE) == ACLCHECK_OK ||
-		 pg_attribute_aclcheck_all(relid, GetUserId(), ACL_UPDATE, ACLMASK_ANY) == ACLCHECK_OK) &&
-		(kind == RELKIND_VIEW ? can_lock_query(get_view_query(relation))
-							  : kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE);
-
-	relation_close(relation, NoLock);
-	return result;
-}
-
-static bool
-can_lock_query(Query *query)
-{
-	RangeTblRef *only;
-
-	check_stack_depth();
-	if (view_query_is_auto_updatable(query, false) != NULL)
-		return false;
-	only = linitial_node(RangeTblRef, query->jointree->fromlist);
-	return can_lock_relation(rt_fetch(only->rtindex, query->rtable)->relid);
-}
 
 /* Only the plan knows the tables behind views, and only a run may plan. */
 static List *
@@ -138,7 +105,7 @@ bx_source_of_relation(BxScope *scope, Oid relid, const char *filter, const char 
 	source->filter_joins = filter && analyze(scope, sql, &statement)->hasSubLinks;
 	if (identifies)
 		source->identity = key ? bx_key_parse(best, source->reader.desc) : source->key;
-	source->reader.can_lock_rows = can_lock_relation(relid);
+	source->reader.can_lock_rows = bx_can_lock_relation(relid);
 	source->reader.relations = source->relkind == RELKIND_VIEW
 								   ? planned_tables(source)
 								   : find_all_inheritors(relid, AccessShareLock, NULL);
@@ -179,7 +146,7 @@ bx_source_of_query(BxScope *scope, const char *sql, const char *key)
 		if (!repeats_a_name(source->reader.desc))
 			source->from = psprintf("(SELECT %s FROM %s AS q)",
 									bx_column_names(source->reader.desc), source->from);
-		source->reader.can_lock_rows = can_lock_query(query);
+		source->reader.can_lock_rows = bx_can_lock_query(query);
 		source->reader.relations = planned_tables(source);
 	}
 	return source;
