@@ -67,6 +67,24 @@ CALL batch_run('narrow', if_failed => 'resume');
 \set VERBOSITY default
 SELECT left(x, 1), count(*) FROM target GROUP BY 1 ORDER BY 1;
 
+-- Rows that share a key are staged so that a restart can read them, whatever the plans are by then.
+CREATE TABLE tied (LIKE source, PRIMARY KEY (id));
+INSERT INTO tied SELECT a, id, least(id, 100), c, d FROM source;
+CREATE INDEX ON tied (b);
+ANALYZE tied;
+TRUNCATE target;
+SELECT batch_define('narrow', batch_chunk('step', batch_from_table('tied', key => 'b'),
+	batch_to_table('target'),
+	$$SELECT a AS x FROM items WHERE set_config('enable_indexscan', 'off', false) = 'off'$$,
+	chunk_size => 50));
+\set VERBOSITY sqlstate
+CALL batch_run('narrow');
+\set VERBOSITY default
+UPDATE tied SET a = 'mended' WHERE a = 'a1500';
+CALL batch_run('narrow', if_failed => 'resume');
+SELECT count(*), count(DISTINCT x) FROM target;
+TRUNCATE target;
+
 -- A reject keeps its whole item.
 SELECT batch_define('narrow', batch_chunk('step', batch_from_table('source'),
 	batch_to_table('target'), 'SELECT a AS x FROM items', skip_limit => 1));

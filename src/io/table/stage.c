@@ -17,11 +17,13 @@ bx_stage_is_possible(const BxSource *source)
 	return bx_fetch_is_possible(source) || !bx_source_is_changed(source);
 }
 
+/* Copies must have all columns, so a narrowed source keeps to its choice if the plans change. */
 bool
 bx_stage_uses_identity(BxSource *source)
 {
 	return bx_fetch_is_possible(source) &&
-		   (bx_source_is_changed(source) || bx_key_is_served(source, source->identity, NULL));
+		   (source->reader.desc != source->columns || bx_source_is_changed(source) ||
+			bx_key_is_served(source, source->identity, NULL));
 }
 
 /* A TID is worth having only if the table's rows are really here, as its index scan shows. */
