@@ -20,6 +20,7 @@ my %envelopes = (
 	odata => sub { @_ ? ('@odata.nextLink' => @_) : ('@odata.deltaLink' => 'x') },
 	plain => sub { @_ ? (cursor => @_) : () },
 	flagged => sub { (has_more => @_ ? \1 : \0, @_ ? (position => @_) : (next_offset => 9)) },
+	worded => sub { (hasNext => @_ ? 'true' : 'false', @_ ? (position => @_) : ()) },
 	obscure => sub { @_ ? (position => @_) : () },
 	calendar => sub { @_ ? (nextPageToken => @_) : (nextSyncToken => 'x', next_run_at => 'soon') },
 	graph =>
@@ -134,6 +135,7 @@ my %paths = (
 	odata => '"@odata.nextLink"',
 	plain => 'cursor',
 	flagged => 'position',
+	worded => 'position',
 	obscure => 'position',
 	calendar => 'nextPageToken',
 	graph => 'paging.next');

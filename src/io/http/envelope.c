@@ -55,16 +55,19 @@ bx_envelope_clues(Jsonb *envelope)
 	{
 		char *path = lfirst(cell);
 		Jsonb *leaf = bx_json_member(leaves, path);
-		JsonbValue value;
+		char *text = leaf != NULL && JB_ROOT_IS_SCALAR(leaf) ? bx_json_as_text(leaf) : NULL;
+		bool yes;
 
-		if (leaf == NULL || !JsonbExtractScalar(&leaf->root, &value) ||
-			is_blank(bx_json_as_text(leaf)))
+		if (is_blank(text))
 			continue;
-		if (value.type == jbvBool)
+
+		/* Some services put their flags in quotes. */
+		yes = pg_strcasecmp(text, "true") == 0;
+		if (yes || pg_strcasecmp(text, "false") == 0)
 		{
 			if (is_named(path, MORE))
-				*(value.val.boolean ? &clues.more : &clues.no_more) = path;
-			else if (is_named(path, value.val.boolean ? EARLIER : FIRST))
+				*(yes ? &clues.more : &clues.no_more) = path;
+			else if (is_named(path, yes ? EARLIER : FIRST))
 				clues.earlier = path;
 		}
 		else if (clues.next == NULL && bx_envelope_names_next(path))
@@ -72,7 +75,7 @@ bx_envelope_clues(Jsonb *envelope)
 		else if (clues.cursor == NULL && is_named(path, CURSOR) && !is_named(path, BACKWARD))
 		{
 			clues.cursor = path;
-			clues.cursor_value = bx_json_as_text(leaf);
+			clues.cursor_value = text;
 		}
 	}
 	return clues;
