@@ -103,6 +103,20 @@ CALL write(batch_to_all(ARRAY[batch_delete(), batch_to_table('archive')]));
 TABLE places;
 
 DROP TRIGGER picky ON archive;
+
+-- Nor does it delete a row that meets no writer's condition, unless it has a condition itself.
+TRUNCATE archive;
+CALL write(batch_to_all(ARRAY[batch_to_if('kind = 1', batch_to_table('archive')),
+	batch_to_if('kind <> 1', batch_to_table('archive')), batch_delete()]));
+TABLE places;
+TRUNCATE archive;
+CALL write(batch_to_all(ARRAY[batch_delete(), batch_to_if('kind = 1', batch_to_table('archive'))]));
+TABLE places;
+TRUNCATE archive;
+CALL write(batch_to_all(ARRAY[batch_to_if('kind = 1', batch_to_table('archive')),
+	batch_to_if('true', batch_delete())]));
+TABLE places;
+
 TRUNCATE archive;
 CREATE RULE picky AS ON INSERT TO archive WHERE NEW.id = 2 DO INSTEAD NOTHING;
 CALL write(batch_to_all(ARRAY[batch_to_table('archive'), batch_delete()]));

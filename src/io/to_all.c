@@ -5,6 +5,7 @@
  * A row counts as written if any writer stored it.  An item of which a writer
  * dropped a row is kept from later ones that change the source, and from a
  * batch_delete wherever that stands, so a move never deletes what it did not store.
+ * Beside a batch_delete with no condition, a row that all others pass over counts as dropped.
  */
 #include "postgres.h"
 
@@ -83,6 +84,22 @@ spare_dropped(const BxItems *items, const char *fates, const bool *deleted)
 				errmsg("a row that batch_delete had deleted was not stored by a later writer"));
 }
 
+/* In a move, the last of the writers that do not delete; else -1. */
+static int
+last_storer(const BxComposite *composite)
+{
+	bool deletes_all = false;
+	int last = -1;
+
+	for (int i = 0; i < composite->count; i++)
+	{
+		deletes_all |= strcmp(composite->children[i].writer->routine->kind, "delete") == 0;
+		if (!composite->children[i].deletes_source)
+			last = i;
+	}
+	return deletes_all ? last : -1;
+}
+
 static int
 all_write(BxWriter *writer, const BxItems *items, char *fates)
 {
@@ -90,6 +107,8 @@ all_write(BxWriter *writer, const BxItems *items, char *fates)
 	char *total = fates != NULL ? fates : palloc(items->count);
 	char *own = palloc(items->count);
 	bool *deleted = palloc0(items->count);
+	bool *offered = palloc0(items->count);
+	int last = last_storer(composite);
 	bool any_deleted = false;
 	bool at_risk = false;
 	int count = 0;
@@ -103,6 +122,9 @@ all_write(BxWriter *writer, const BxItems *items, char *fates)
 						   own);
 		for (int row = 0; row < items->count; row++)
 		{
+			offered[row] |= !child->deletes_source && own[row] != BX_FATE_PASSED;
+			if (i == last && !offered[row])
+				own[row] = BX_FATE_DROPPED;
 			at_risk |= any_deleted && was_dropped(own[row]);
 			deleted[row] |= child->deletes_source && own[row] == BX_FATE_WRITTEN;
 			total[row] = combine(total[row], own[row]);
