@@ -39,6 +39,15 @@ CALL copy(batch_from_table('orders'), 'ALTER TABLE orders ALTER amount TYPE text
 CALL replay('altered');
 SELECT string_agg(amount, ' ' ORDER BY id) FROM copied;
 
+-- A staged row is a copy, and its errors say what can be done about that.
+CREATE TYPE mood AS ENUM ('glad');
+CREATE TABLE moods AS SELECT n, 'glad'::mood FROM generate_series(1, 4) n;
+SELECT batch_define('altered', batch_chunk('copy', batch_from_table('moods'),
+	batch_to_sql('SELECT 1 / (n - 3) FROM items'), chunk_size => 2));
+CALL play('altered');
+ALTER TYPE mood RENAME VALUE 'glad' TO 'happy';
+CALL replay('altered');
+
 SET client_min_messages = warning;
 SELECT batch_drop('altered');
 DROP SCHEMA altered CASCADE;

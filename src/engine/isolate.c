@@ -62,15 +62,20 @@ raise_at(ErrorData *error, const char *location)
 }
 
 static void
-raise_past_limit(const BxTolerance *tolerance, const BxReject *reject)
+raise_past_limit(const BxChunk *chunk, const BxReject *reject)
 {
+	const BxTolerance *tolerance = chunk->admit_arg;
 	ErrorData error = *reject->error;
 
 	if (tolerance->limit > 0)
 		error.message = psprintf("skip_limit of " INT64_FORMAT " is exceeded: %s", tolerance->limit,
 								 error.message);
-	if (error.hint == NULL)
-		error.hint = "Mend the item or raise the step's skip_limit, and call batch_restart().";
+	if (error.hint == NULL && tolerance->pipeline->scope->mode == BX_MODE_RUN)
+		error.hint =
+			chunk->copied
+				? "Mend the step or raise its skip_limit, and call batch_restart().  "
+				  "The item is a staged copy, so a mended source needs from_step."
+				: "Mend the item or raise the step's skip_limit, and call batch_restart().";
 	raise_at(&error, reject->location);
 }
 
@@ -99,7 +104,7 @@ bx_isolate_admit(BxChunk *chunk, BxReject *reject)
 	if (!is_items_fault(tolerance, reject->error))
 		raise_at(reject->error, reject->location);
 	if (!is_within_limit(tolerance, list_length(chunk->rejects) + 1))
-		raise_past_limit(tolerance, reject);
+		raise_past_limit(chunk, reject);
 	if (reject->item >= 0)
 		reject->content = bx_items_json(chunk->items, reject->item);
 }
@@ -110,8 +115,8 @@ bx_isolate_check_limit(const BxChunk *chunk)
 	const BxTolerance *tolerance = chunk->admit_arg;
 
 	if (!is_within_limit(tolerance, list_length(chunk->rejects)))
-		raise_past_limit(tolerance, list_nth(chunk->rejects,
-											 (int) Max(tolerance->limit - tolerance->skipped, 0)));
+		raise_past_limit(
+			chunk, list_nth(chunk->rejects, (int) Max(tolerance->limit - tolerance->skipped, 0)));
 }
 
 static int

@@ -27,6 +27,7 @@ typedef struct BxSpelling
 {
 	BxDateOrder date_order;
 	char decimal_mark;
+	bool no_options; /* and the reader has no way to state it */
 } BxSpelling;
 
 typedef struct BxConverter BxConverter;

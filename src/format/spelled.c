@@ -67,6 +67,12 @@ is_clear_amount(const char *text, char mark)
 }
 
 /* A column with gaps often comes out of a data frame as 1.0, 2.0 and so on. */
+static const char *
+way_out(const BxSpelling *spelling, const char *option)
+{
+	return spelling->no_options ? "convert it in a processor" : option;
+}
+
 static bool
 read_integer(Input *input, BxFault *fault)
 {
@@ -75,8 +81,9 @@ read_integer(Input *input, BxFault *fault)
 	if (point != NULL && strlen(point + 1) == 3 && input->converter->spelling.decimal_mark == 0)
 		return bx_fault_set(
 			fault, ERRCODE_INVALID_TEXT_REPRESENTATION,
-			"invalid input syntax for type %s: \"%s\"; if the point groups thousands, set decimal_mark => ','",
-			format_type_be(input->converter->type), input->text);
+			"invalid input syntax for type %s: \"%s\"; if the point groups thousands, %s",
+			format_type_be(input->converter->type), input->text,
+			way_out(&input->converter->spelling, "set decimal_mark => ','"));
 	if (point != NULL && point > input->text && point[1] == '0' &&
 		point[1 + strspn(point + 1, "0")] == '\0')
 		*point = '\0';
@@ -108,7 +115,8 @@ read_number(Input *input, BxFault *fault)
 		return bx_fault_set(fault, ERRCODE_INVALID_TEXT_REPRESENTATION,
 							"\"%s\" is not a number with decimal_mark '%c'", original, mark);
 	return bx_fault_set(fault, ERRCODE_INVALID_TEXT_REPRESENTATION,
-						"\"%s\" is not a plain number; set decimal_mark to ',' or '.'", original);
+						"\"%s\" is not a plain number; %s", original,
+						way_out(&converter->spelling, "set decimal_mark to ',' or '.'"));
 }
 
 /* Input functions take the order from a setting, so lend them ours. */
@@ -140,8 +148,10 @@ read_in_order(const BxConverter *converter, BxAction action, void *arg, bool nee
 
 /* Returns the date as PostgreSQL must be given it, or NULL with the fault. */
 static char *
-respell_date(char *text, BxDateOrder order, bool *needs_order, BxFault *fault)
+respell_date(char *text, const BxSpelling *spelling, bool *needs_order, BxFault *fault)
 {
+	BxDateOrder order = spelling->date_order;
+
 	if (bx_date_is_count(text))
 	{
 		bx_fault_set(fault, ERRCODE_INVALID_DATETIME_FORMAT,
@@ -154,8 +164,8 @@ respell_date(char *text, BxDateOrder order, bool *needs_order, BxFault *fault)
 	if (order != BX_DATE_UNSTATED)
 		return order == BX_DATE_YMD ? text : bx_date_separate(text);
 	bx_fault_set(fault, ERRCODE_INVALID_DATETIME_FORMAT,
-				 "\"%s\" does not say which part is the day; set date_order to DMY, MDY or YMD",
-				 text);
+				 "\"%s\" does not say which part is the day; %s", text,
+				 way_out(spelling, "set date_order to DMY, MDY or YMD"));
 	return NULL;
 }
 
@@ -165,7 +175,7 @@ read_date(Input *input, BxFault *fault)
 	BxConverter *converter = input->converter;
 	bool needs_order = false;
 
-	input->text = respell_date(input->text, converter->spelling.date_order, &needs_order, fault);
+	input->text = respell_date(input->text, &converter->spelling, &needs_order, fault);
 	return input->text != NULL && read_in_order(converter, call_input, input, needs_order, fault);
 }
 
@@ -190,7 +200,7 @@ read_nested(Input *input, BxAction action, void *arg, BxFault *fault)
 	foreach(cell, input->dates)
 	{
 		char *date = lfirst(cell);
-		char *respelled = respell_date(date, converter->spelling.date_order, &needs_order, fault);
+		char *respelled = respell_date(date, &converter->spelling, &needs_order, fault);
 
 		if (respelled == NULL)
 			return false;

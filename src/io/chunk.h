@@ -35,6 +35,7 @@ typedef struct BxChunk
 	Jsonb *next;	/* the position after this chunk */
 	bool last;		/* the partition has no more */
 	double done;	/* the share of the partition read so far, or -1 if unknown */
+	bool copied;	/* its items were staged, so mending the source does not mend them */
 	void *private;
 
 	/* A reader with nothing for now says why, and when to look again at the latest. */

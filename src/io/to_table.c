@@ -147,8 +147,9 @@ table_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 	}
 
 	insert.columns = match_columns(relation, desc);
-	writer->retype = bx_retype_create(desc, RelationGetDescr(relation), insert.columns,
-									  spelling != NULL ? *spelling : (BxSpelling){0});
+	writer->retype =
+		bx_retype_create(desc, RelationGetDescr(relation), insert.columns,
+						 spelling != NULL ? *spelling : (BxSpelling){.no_options = true});
 	relation_close(relation, NoLock);
 
 	env = bx_scope_env(scope, writer->retype != NULL ? bx_retype_columns(writer->retype) : desc);

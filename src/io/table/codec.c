@@ -21,6 +21,7 @@
 #include "compat.h"
 #include "io/table/codec.h"
 #include "query/tuple.h"
+#include "util/attempt.h"
 
 #define FORMAT_VERSION 2
 
@@ -50,6 +51,14 @@ struct BxCodec
 	Datum *values; /* of the row being encoded */
 	BxTuples tuples;
 };
+
+typedef struct Decoded
+{
+	BxCodec *codec;
+	int count;
+	Datum *values;
+	const bool *nulls;
+} Decoded;
 
 static bool
 is_stored_as_is(Oid type)
@@ -146,15 +155,20 @@ bx_codec_converts(const BxCodec *codec)
 	return codec->any_text;
 }
 
+static void
+refuse_change(const char *detail)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("the reader's checkpoint no longer fits its source"), errdetail("%s", detail),
+			errhint("Undo the change, or restart the run with from_step."));
+}
+
 void
 bx_codec_check(const BxCodec *codec, uint32 signature)
 {
 	if (signature != codec->signature)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("the reader's checkpoint no longer fits its source"),
-				errdetail("The name or type of a column has changed since the step started, or "
-						  "the database has moved to another encoding or architecture."),
-				errhint("Undo the change, or restart the run with from_step."));
+		refuse_change("The name or type of a column has changed since the step started, or "
+					  "the database has moved to another encoding or architecture.");
 }
 
 /* Returns the level for release_settings(). */
@@ -254,32 +268,44 @@ bx_codec_full_size(const char *row)
 }
 
 static void
-restore_values(BxCodec *codec, Datum *values, const bool *nulls)
+restore_values(void *arg)
 {
-	for (int i = 0; i < codec->stored->natts; i++)
-	{
-		Conversion *conversion = &codec->conversions[i];
+	const Decoded *rows = arg;
+	int width = rows->codec->stored->natts;
 
-		if (conversion->as_text && !nulls[i])
-			values[i] = InputFunctionCall(&conversion->input, TextDatumGetCString(values[i]),
-										  conversion->ioparam, -1);
+	for (int i = 0; i < rows->count * width; i++)
+	{
+		Conversion *conversion = &rows->codec->conversions[i % width];
+
+		if (conversion->as_text && !rows->nulls[i])
+			rows->values[i] = InputFunctionCall(
+				&conversion->input, TextDatumGetCString(rows->values[i]), conversion->ioparam, -1);
 	}
 }
 
 void
 bx_codec_decode(BxCodec *codec, char *rows, int count, Datum *values, bool *nulls)
 {
+	Decoded decoded = {codec, count, values, nulls};
 	int width = codec->stored->natts;
-	int level = fix_settings(codec);
+	ErrorData *error;
+	int level;
 
 	for (int row = 0; row < count; row++, values += width, nulls += width)
 	{
 		HeapTupleData tuple = {.t_data = (HeapTupleHeader) (rows - MINIMAL_TUPLE_OFFSET)};
 
 		heap_deform_tuple(&tuple, codec->stored, values, nulls);
-		if (codec->any_text)
-			restore_values(codec, values, nulls);
 		rows += bx_codec_length(rows);
 	}
+	if (!codec->any_text)
+		return;
+
+	level = fix_settings(codec);
+	error = bx_catch(restore_values, &decoded);
+	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_DATA_EXCEPTION)
+		refuse_change(psprintf("A type has changed since the step started: %s.", error->message));
+	if (error != NULL)
+		ReThrowError(error);
 	release_settings(level);
 }

@@ -174,5 +174,6 @@ bx_stage_read(BxSource *source, BxPosition *position, int limit, BxChunk *chunk)
 
 	bx_spool_read(source->spool, position->row, Min(limit, position->end - position->row), staged);
 	source->first_row = position->row;
+	chunk->copied = position->identity == NULL;
 	position->row += position->identity ? bx_fetch_rows(source, staged, chunk) : staged->count;
 }
