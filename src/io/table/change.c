@@ -225,7 +225,7 @@ distinct_items(const BxItems *items)
 static bool
 needs_join(const Change *change, BxPlace *places, int count)
 {
-	if (change->by_places == NULL)
+	if (change->by_places == NULL || places == NULL)
 		return true;
 	if (change->deletes || !change->writer.scope->effects.ordered)
 		return false;
