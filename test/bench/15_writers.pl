@@ -14,9 +14,11 @@ sub workload
 {
 	my ($name, $reset, %options) = @_;
 	my $select = $options{select};
-	my $step = join ', ', "batch_chunk('write', batch_from_table('source', 'id <= $rows')",
+	my $step = join ', ',
+	  "batch_chunk('write', " . ($options{reader} // "batch_from_table('source', 'id <= $rows')"),
 	  $options{writer} // "batch_to_table('target')",
 	  $select ? '$$' . $select =~ s/%s/items/r . '$$' : (), $options{step} // ();
+	my $params = $options{params} ? ", $options{params}" : '';
 	my $insert = 'INSERT INTO target ' . ($select // 'SELECT * FROM %s') =~ s/%s/$source/r;
 
 	return compare(
@@ -26,8 +28,8 @@ sub workload
 		reset => $reset,
 		baseline => $options{baseline} // join(' ', $insert, $options{after} // ()),
 		variants => [
-			job_variant('1 worker', "$step)", must => 0.9),
-			job_variant('2 workers', "$step, workers => 2)", must => 0.9)
+			job_variant('1 worker', "$step)$params", must => 0.9),
+			job_variant('2 workers', "$step, workers => 2)$params", must => 0.9)
 		],
 		check => digest('target'),
 		teardown => $options{teardown});
@@ -110,6 +112,26 @@ workload(
 			   ALTER TABLE names ADD PRIMARY KEY (n); VACUUM ANALYZE names},
 	select => 'SELECT id, customer, names.name, email, amount, placed
 			   FROM %s JOIN names ON n = customer');
+my $half = int($rows / 2);
+workload(
+	'Two readers, one after another', new_target(),
+	reader => "batch_from_all(ARRAY[batch_from_table('source', 'id <= $half'),
+				 batch_from_table('source', 'id > $half AND id <= $rows')])");
+workload(
+	'Two writers, each with a condition', new_target(),
+	writer => "batch_to_all(ARRAY[batch_to_if('customer < 30000', batch_to_table('target')),
+				 batch_to_if('customer >= 30000', batch_to_table('target'))])",
+	against => 'two of `INSERT … SELECT`',
+	baseline => "INSERT INTO target SELECT * FROM $source WHERE customer < 30000;
+				 INSERT INTO target SELECT * FROM $source WHERE customer >= 30000");
+workload(
+	'`batch_run_id`, `batch_param` and `batch_get` for each item', new_target(),
+	select =>
+	  q{SELECT id, name FROM %s WHERE batch_run_id() > 0 AND name <> batch_param('p') AND name IS DISTINCT FROM batch_get('c')},
+	params => q{params => $$p text DEFAULT 'x'$$},
+	against => 'the same with `current_setting`',
+	baseline => "INSERT INTO target (id, name) SELECT id, name FROM $source
+				 WHERE name <> current_setting('TimeZone') AND name <> current_setting('DateStyle')");
 workload('A statement for each chunk',
 	$keyed, writer => "batch_to_sql('INSERT INTO target TABLE items')");
 workload(

@@ -83,3 +83,9 @@ calls(
 	"batch_stop('tiny')",
 	"batch_abandon('tiny')",
 	"batch_purge('0', 'tiny')");
+calls(
+	'Create, grant, revoke and drop a queue',
+	"batch_queue_create('q')",
+	"batch_queue_grant('q', current_user)",
+	"batch_queue_revoke('q', current_user)",
+	"batch_queue_drop('q')");

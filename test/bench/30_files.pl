@@ -52,6 +52,7 @@ sub file_load
 	my (%how) = @_;
 	my $path = "$dir/$how{file}";
 	my $reader = join ', ', "'$path'", $how{options} // ();
+	my $processor = $how{processor} ? ", processor => '$how{processor}'" : '';
 
 	return compare(
 		name => "$how{name} to table",
@@ -59,7 +60,9 @@ sub file_load
 		setup => sub { standard_table(); query($how{make} =~ s/PATH/$path/r) },
 		reset => new_target(),
 		baseline => $how{baseline} =~ s/PATH/$path/r,
-		by_workers("reader => batch_from_file($reader), writer => batch_to_table('target')", 1, 1),
+		by_workers(
+			"reader => batch_from_file($reader), writer => batch_to_table('target')$processor",
+			1, 1),
 		check => digest('target'),
 		teardown => sub { unlink $path });
 }
@@ -130,3 +133,19 @@ file_load(
 		SELECT substr(line, 1, 8)::bigint, substr(line, 9, 6)::int, rtrim(substr(line, 15, 17)),
 			   rtrim(substr(line, 32, 28)), substr(line, 60, 10)::numeric, substr(line, 70)::timestamp
 		FROM raw}));
+file_load(
+	name => 'A JSON array',
+	file => 'in.json',
+	against => '`json_populate_recordset` of `pg_read_file`',
+	make => "COPY (SELECT array_to_json(array_agg(source)) FROM source WHERE id % 4 = 0)
+			 TO 'PATH' ($verbatim)",
+	baseline => q{INSERT INTO target
+				  SELECT * FROM json_populate_recordset(NULL::target, pg_read_file('PATH')::json)});
+file_load(
+	name => 'Lines',
+	file => 'in.log',
+	options => "format => 'lines'",
+	processor => 'SELECT line AS email FROM items',
+	against => '`COPY FROM`',
+	make => q{COPY (SELECT email FROM source) TO 'PATH'},
+	baseline => q{COPY target (email) FROM 'PATH'});

@@ -128,6 +128,48 @@ compare(
 			must => 0.9)
 	]);
 
+compare(
+	%queue,
+	name => 'Poll, extend and release, 4 clients',
+	reset => "$reset " . plain_fill($few) . ';' . fill($few),
+	baseline => sub {
+		rate(
+			plain_poll(1) . " \\gset
+			UPDATE plain SET due_at = now() + '20 min' WHERE id = :id;
+			UPDATE plain SET due_at = now() + '1 hour' WHERE id = :id;", $few, 1);
+	},
+	variants => [
+		{
+			must => 0.9,
+			run => sub {
+				rate(
+					"SELECT * FROM batch_poll('bench') \\gset
+			SELECT batch_extend('bench', :receipt, '20 min');
+			SELECT batch_release('bench', :receipt, '1 hour');", $few, 1);
+			}
+		}
+	]);
+
+# Half of the messages are revived one by one, and the rest are deleted together.
+my $dead = "$reset " . plain_fill($few) . "; UPDATE plain SET due_at = 'infinity';
+	SELECT batch_queue_create('bench', '10 min', 1); " . fill($few) . ";
+	SELECT count(batch_release('bench', receipt)) FROM batch_poll('bench', $few)";
+compare(
+	name => 'Requeue and discard dead messages',
+	against => 'the plain queue',
+	reset => $dead,
+	check => $left,
+	baseline => "DO 'DECLARE m bigint; BEGIN FOR m IN SELECT id FROM plain WHERE id % 2 = 0 LOOP
+					UPDATE plain SET due_at = now(), attempt = 0 WHERE id = m; END LOOP; END';
+				 DELETE FROM plain WHERE queue = 1 AND due_at = 'infinity'",
+	variants => [
+		{
+			must => 0.9,
+			run => "SELECT count(batch_requeue('bench', id)) FROM batch_messages WHERE id % 2 = 0;
+		SELECT batch_discard('bench')"
+		}
+	]);
+
 for my $case ([ 'singly', 1, $few, 1, 1.4 ], [ '100 at a time', 100, $many / 2, 1.4, 2 ])
 {
 	my ($name, $count, $total, $must, $aim) = @$case;

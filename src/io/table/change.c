@@ -225,7 +225,7 @@ distinct_items(const BxItems *items)
 static bool
 needs_join(const Change *change, BxPlace *places, int count)
 {
-	if (change->by_places == NULL || places == NULL)
+	if (change->by_places == NULL)
 		return true;
 	if (change->deletes || !change->writer.scope->effects.ordered)
 		return false;
@@ -333,7 +333,7 @@ change_write(BxWriter *writer, const BxItems *given, char *fates)
 	if (change->match.by_place)
 		places = bx_match_places(&change->match, items,
 								 !change->is_alone || writer->scope->effects.opaque);
-	changed = needs_join(change, places, items->count)
+	changed = places == NULL || needs_join(change, places, items->count)
 				  ? change_joined(change, items, places)
 				  : change_places(change, places, items->count);
 
