@@ -84,4 +84,17 @@ SELECT batch_define('tasks_read_only', ARRAY[
 CALL play('tasks_read_only');
 SELECT refusal($$SELECT batch_define('tasks_no', task('a'), settings => '{"default_transaction_read_only": true}')$$);
 
+-- batch_get() sees each change, though it is called from one place
+SELECT batch_define('tasks_get', ARRAY[
+	batch_task('rows', $$SELECT act(batch_get('v')), batch_set('v', i) FROM generate_series(1, 3) i$$),
+	batch_task('names', $$SELECT act(batch_get(name)) FROM unnest('{v,w,v}'::text[]) name$$),
+	batch_task('undone', $$DO 'DECLARE seen text := ''''; BEGIN
+		FOR i IN 1..2 LOOP BEGIN
+			IF i = 1 THEN PERFORM batch_set(''v'', 9); END IF;
+			seen := seen || batch_get(''v'');
+			RAISE division_by_zero;
+		EXCEPTION WHEN division_by_zero THEN END; END LOOP;
+		PERFORM act(seen); END'$$)]);
+CALL play('tasks_get');
+
 SELECT count(batch_drop(job)) FROM batch_jobs WHERE job LIKE 'tasks\_%';

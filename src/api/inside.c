@@ -10,6 +10,8 @@
 
 #include "access/xact.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/snapmgr.h"
 
 #include "api/call.h"
 #include "catalog/journal.h"
@@ -22,6 +24,25 @@ PG_FUNCTION_INFO_V1(bx_batch_set);
 PG_FUNCTION_INFO_V1(bx_batch_get);
 PG_FUNCTION_INFO_V1(bx_batch_exit);
 PG_FUNCTION_INFO_V1(bx_batch_log);
+
+/* It differs after batch_set(), a rollback, or a commit that the statement can see. */
+typedef struct Moment
+{
+	uint64 turn;
+	uint32 values_set;
+	TransactionId xmax;
+	uint32 running;
+	SubTransactionId subtransaction;
+} Moment;
+
+typedef struct Answer
+{
+	Moment at;
+	text *value;
+	char name[FLEXIBLE_ARRAY_MEMBER];
+} Answer;
+
+static uint32 values_set;
 
 static const BxTurn *
 current_turn(const char *function)
@@ -51,19 +72,55 @@ bx_batch_run_id(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64(bx_current_turn->run->id);
 }
 
-static Datum
-text_or_null(FunctionCallInfo fcinfo, const char *value)
+static Moment
+this_moment(const BxTurn *turn)
 {
-	if (value == NULL)
+	Snapshot snapshot = ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot();
+
+	return (Moment){(uint64) turn->began_at, values_set, snapshot->xmax, snapshot->xcnt,
+					GetCurrentSubTransactionId()};
+}
+
+/* A call for each item asks the same again, so its answer is kept while nothing has changed. */
+static Datum
+look_up(FunctionCallInfo fcinfo, const BxTurn *turn, char *(*find)(const BxTurn *, const char *) )
+{
+	char *name = bx_call_required(fcinfo, 0, "name");
+	Answer *answer = fcinfo->flinfo->fn_extra;
+	Moment now = this_moment(turn);
+
+	if (answer == NULL || memcmp(&answer->at, &now, sizeof(now)) != 0 ||
+		strcmp(answer->name, name) != 0)
+	{
+		char *value = find(turn, name);
+		MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
+		Answer *fresh = palloc(sizeof(Answer) + strlen(name) + 1);
+
+		fresh->at = now;
+		fresh->value = value ? cstring_to_text(value) : NULL;
+		memcpy(fresh->name, name, strlen(name) + 1);
+		MemoryContextSwitchTo(caller);
+		if (answer != NULL && answer->value != NULL)
+			pfree(answer->value);
+		if (answer != NULL)
+			pfree(answer);
+		answer = fcinfo->flinfo->fn_extra = fresh;
+	}
+	if (answer->value == NULL)
 		PG_RETURN_NULL();
-	PG_RETURN_TEXT_P(cstring_to_text(value));
+	return datumCopy(PointerGetDatum(answer->value), false, -1);
+}
+
+static char *
+find_param(const BxTurn *turn, const char *name)
+{
+	return bx_params_text(turn->params, name);
 }
 
 Datum
 bx_batch_param(PG_FUNCTION_ARGS)
 {
-	return text_or_null(fcinfo, bx_params_text(current_turn("batch_param()")->params,
-											   bx_call_required(fcinfo, 0, "name")));
+	return look_up(fcinfo, current_turn("batch_param()"), find_param);
 }
 
 Datum
@@ -80,20 +137,25 @@ bx_batch_set(PG_FUNCTION_ARGS)
 	read_only = allow_writing();
 	if (turn->run != NULL)
 		bx_context_set(turn->run->id, name, value);
+	values_set++;
 	XactReadOnly = read_only;
 	PG_RETURN_VOID();
+}
+
+static char *
+find_value(const BxTurn *turn, const char *name)
+{
+	char *value = turn->run ? bx_context_get(turn->run->id, name) : NULL;
+
+	if (value == NULL && turn->visit != NULL && turn->step->kind == BX_STEP_CHUNK)
+		value = bx_visit_count(turn->visit->id, name);
+	return value;
 }
 
 Datum
 bx_batch_get(PG_FUNCTION_ARGS)
 {
-	const BxTurn *turn = current_turn("batch_get()");
-	char *name = bx_call_required(fcinfo, 0, "name");
-	char *value = turn->run ? bx_context_get(turn->run->id, name) : NULL;
-
-	if (value == NULL && turn->visit != NULL && turn->step->kind == BX_STEP_CHUNK)
-		value = bx_visit_count(turn->visit->id, name);
-	return text_or_null(fcinfo, value);
+	return look_up(fcinfo, current_turn("batch_get()"), find_value);
 }
 
 Datum
