@@ -44,7 +44,7 @@ my $by_k = 'ALTER TABLE shaped ADD PRIMARY KEY (k)';
 for my $shape (
 	[ 'random uuid key', 'md5(id::text)::uuid', $by_k ],
 	[ 'random text key', 'md5(id::text)', $by_k ],
-	[ 'no index', 'id', 'SELECT' ])
+	[ 'a source with no index', 'id', 'SELECT' ])
 {
 	my ($name, @definition) = @$shape;
 	compare_copy($name, make_shaped(@definition), "batch_from_table('shaped')", 'TABLE shaped');
