@@ -117,6 +117,24 @@ CALL write(batch_to_all(ARRAY[batch_to_if('kind = 1', batch_to_table('archive'))
 	batch_to_if('true', batch_delete())]));
 TABLE places;
 
+-- An update stores nothing, and a delete in a list of its own has no condition.
+TRUNCATE archive;
+CALL write(batch_to_all(ARRAY[batch_update('kind = kind'),
+	batch_to_if('kind = 1', batch_to_table('archive')), batch_delete()]));
+TABLE places;
+TRUNCATE archive;
+CALL write(batch_to_all(ARRAY[batch_to_all(ARRAY[batch_to_if('kind = 1', batch_to_table('archive')),
+	batch_to_if('kind = 2', batch_update('kind = 3'))]), batch_delete()]));
+TABLE places;
+SELECT id FROM source WHERE kind = 3 ORDER BY id;
+TRUNCATE archive;
+CALL write(batch_to_all(ARRAY[batch_to_if('kind = 1', batch_to_table('archive')),
+	batch_to_all(ARRAY[batch_delete()])]));
+TABLE places;
+SELECT pg_temp.refusal(batch_chunk('write', batch_from_table('source'),
+	batch_to_all(ARRAY[batch_to_if('kind = 2', batch_delete()),
+		batch_to_if('kind = 1', batch_to_table('archive')), batch_delete()])));
+
 TRUNCATE archive;
 CREATE RULE picky AS ON INSERT TO archive WHERE NEW.id = 2 DO INSTEAD NOTHING;
 CALL write(batch_to_all(ARRAY[batch_to_table('archive'), batch_delete()]));

@@ -26,15 +26,21 @@ bx_composite_specs(Jsonb *spec)
 	return lone != NULL ? list_make1(lone) : bx_json_list(spec, "writers");
 }
 
-static bool
-holds(Jsonb *spec, const char *kind)
+static void
+survey(BxChild *child, Jsonb *spec, bool conditional)
 {
+	const char *kind = bx_spec_kind(spec);
+	List *specs = bx_composite_specs(spec);
+	bool deletes = strcmp(kind, "delete") == 0;
+	bool changes = deletes || strcmp(kind, "update") == 0;
 	ListCell *cell;
 
-	foreach(cell, bx_composite_specs(spec))
-		if (holds(lfirst(cell), kind))
-			return true;
-	return strcmp(bx_spec_kind(spec), kind) == 0;
+	child->changes_source |= changes;
+	child->deletes_source |= deletes;
+	child->deletes_all |= deletes && !conditional;
+	child->stores |= !changes && specs == NIL;
+	foreach(cell, specs)
+		survey(child, lfirst(cell), conditional || strcmp(kind, "to_if") == 0);
 }
 
 void
@@ -60,8 +66,8 @@ bx_composite_init(BxComposite *composite, BxScope *scope, Jsonb *spec, TupleDesc
 		BxChild *child = &composite->children[composite->count++];
 
 		child->writer = bx_writer_create(scope, lfirst(cell), desc);
-		child->deletes_source = holds(lfirst(cell), "delete");
-		child->changes_source = child->deletes_source || holds(lfirst(cell), "update");
+		survey(child, lfirst(cell), false);
+		child->deletes_all &= !child->stores;
 		base->any_order &= child->writer->any_order;
 		base->flushes |= child->writer->flushes;
 		base->may_redo |= child->writer->may_redo;
@@ -79,7 +85,7 @@ write_child(BxChild *child, const BxItems *items, char *fates)
 	if (items->count == 0)
 		return 0;
 	if (fates != NULL)
-		memset(fates, BX_FATE_WRITTEN, items->count);
+		memset(fates, child->stores ? BX_FATE_WRITTEN : BX_FATE_CHANGED, items->count);
 	child->undecided = true;
 	return child->writer->routine->write(child->writer, items, fates);
 }

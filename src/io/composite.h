@@ -12,7 +12,9 @@ typedef struct BxChild
 	BxWriter *writer;
 	bool changes_source; /* it is, or holds, batch_update or batch_delete */
 	bool deletes_source;
-	bool undecided; /* it has written, and awaits "keep" or "undo" */
+	bool deletes_all; /* it has a batch_delete under no condition, and stores nothing */
+	bool stores;	  /* it is, or holds, any other kind of writer that is no composite */
+	bool undecided;	  /* it has written, and awaits "keep" or "undo" */
 } BxChild;
 
 typedef struct BxComposite

@@ -5,28 +5,63 @@
  * A row counts as written if any writer stored it.  An item of which a writer
  * dropped a row is kept from later ones that change the source, and from a
  * batch_delete wherever that stands, so a move never deletes what it did not store.
- * Beside a batch_delete with no condition, a row that all others pass over counts as dropped.
+ * Beside a batch_delete with no condition, a row that no other is to store counts as dropped.
  */
 #include "postgres.h"
 
 #include "io/composite.h"
 
+typedef struct AllWriter
+{
+	BxComposite composite;
+	int last_chance; /* in a move, the last of the writers that do not delete; else -1 */
+} AllWriter;
+
+static int
+find_last_chance(const BxComposite *composite)
+{
+	bool deletes_all = false;
+	bool stores = false;
+	int deleters = 0;
+	int last = -1;
+
+	for (int i = 0; i < composite->count; i++)
+	{
+		const BxChild *child = &composite->children[i];
+
+		deletes_all |= child->deletes_all;
+		stores |= child->stores;
+		if (child->deletes_source)
+			deleters++;
+		else
+			last = i;
+	}
+	if (deletes_all && deleters > 1)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("batch_to_all would delete some rows twice"),
+				errdetail("It has a batch_delete with no condition beside another batch_delete."),
+				errhint("Keep one, or put each in a batch_to_if."));
+	return deletes_all && stores ? last : -1;
+}
+
 static BxWriter *
 all_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 {
-	BxComposite *composite = palloc0(sizeof(BxComposite));
+	AllWriter *writer = palloc0(sizeof(AllWriter));
+	BxComposite *composite = &writer->composite;
 
 	bx_composite_init(composite, scope, spec, desc);
 	if (composite->count == 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("batch_to_all has no writers"), errhint("Give it one or more."));
+	writer->last_chance = find_last_chance(composite);
 	return &composite->base;
 }
 
 static bool
-was_stored(char fate)
+was_written(char fate)
 {
-	return fate == BX_FATE_WRITTEN || fate == BX_FATE_MIXED;
+	return fate != BX_FATE_PASSED && fate != BX_FATE_DROPPED;
 }
 
 static bool
@@ -40,7 +75,15 @@ combine(char a, char b)
 {
 	if (a == b || b == BX_FATE_PASSED)
 		return a;
-	return a == BX_FATE_PASSED ? b : BX_FATE_MIXED;
+	if (a == BX_FATE_PASSED)
+		return b;
+	return was_dropped(a) || was_dropped(b) ? BX_FATE_MIXED : BX_FATE_WRITTEN;
+}
+
+static bool
+was_offered(char fate)
+{
+	return fate != BX_FATE_PASSED && fate != BX_FATE_CHANGED;
 }
 
 /* Marks the rows of the items of which no row was dropped. */
@@ -84,22 +127,6 @@ spare_dropped(const BxItems *items, const char *fates, const bool *deleted)
 				errmsg("a row that batch_delete had deleted was not stored by a later writer"));
 }
 
-/* In a move, the last of the writers that do not delete; else -1. */
-static int
-last_storer(const BxComposite *composite)
-{
-	bool deletes_all = false;
-	int last = -1;
-
-	for (int i = 0; i < composite->count; i++)
-	{
-		deletes_all |= strcmp(composite->children[i].writer->routine->kind, "delete") == 0;
-		if (!composite->children[i].deletes_source)
-			last = i;
-	}
-	return deletes_all ? last : -1;
-}
-
 static int
 all_write(BxWriter *writer, const BxItems *items, char *fates)
 {
@@ -107,8 +134,7 @@ all_write(BxWriter *writer, const BxItems *items, char *fates)
 	char *total = fates != NULL ? fates : palloc(items->count);
 	char *own = palloc(items->count);
 	bool *deleted = palloc0(items->count);
-	bool *offered = palloc0(items->count);
-	int last = last_storer(composite);
+	int last_chance = ((AllWriter *) writer)->last_chance;
 	bool any_deleted = false;
 	bool at_risk = false;
 	int count = 0;
@@ -122,11 +148,11 @@ all_write(BxWriter *writer, const BxItems *items, char *fates)
 						   own);
 		for (int row = 0; row < items->count; row++)
 		{
-			offered[row] |= !child->deletes_source && own[row] != BX_FATE_PASSED;
-			if (i == last && !offered[row])
-				own[row] = BX_FATE_DROPPED;
+			if (i == last_chance && !was_offered(combine(total[row], own[row])))
+				own[row] = combine(own[row], BX_FATE_DROPPED);
 			at_risk |= any_deleted && was_dropped(own[row]);
-			deleted[row] |= child->deletes_source && own[row] == BX_FATE_WRITTEN;
+			deleted[row] |=
+				child->deletes_source && was_written(own[row]) && !was_dropped(own[row]);
 			total[row] = combine(total[row], own[row]);
 		}
 		any_deleted |= child->deletes_source;
@@ -134,7 +160,7 @@ all_write(BxWriter *writer, const BxItems *items, char *fates)
 	if (at_risk)
 		spare_dropped(items, total, deleted);
 	for (int row = 0; row < items->count; row++)
-		count += was_stored(total[row]);
+		count += was_written(total[row]);
 	return count;
 }
 

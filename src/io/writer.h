@@ -18,6 +18,7 @@ typedef struct BxWriter BxWriter;
 typedef enum BxFate
 {
 	BX_FATE_WRITTEN,
+	BX_FATE_CHANGED, /* it was updated or deleted where it came from, but stored nowhere */
 	BX_FATE_PASSED,	 /* it was not meant for this writer */
 	BX_FATE_DROPPED, /* it was meant for this writer, which did not store it */
 	BX_FATE_MIXED,	 /* one of several writers stored it, and another dropped it */
@@ -65,7 +66,7 @@ typedef struct BxWriterRoutine
 	 * Writes one or more rows, in a way that a subtransaction's abort or "undo"
 	 * takes back, and returns how many it stored.  "fates" is NULL unless the
 	 * caller needs to know which; it has a BxFate for each row, preset to
-	 * BX_FATE_WRITTEN.  The current memory context is reset afterwards.
+	 * that of success.  The current memory context is reset afterwards.
 	 */
 	int (*write)(BxWriter *writer, const BxItems *items, char *fates);
 	void (*keep)(BxWriter *writer);
