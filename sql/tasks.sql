@@ -97,4 +97,13 @@ SELECT batch_define('tasks_get', ARRAY[
 		PERFORM act(seen); END'$$)]);
 CALL play('tasks_get');
 
+-- and another task's commit, whatever its own snapshot
+SELECT batch_define('tasks_await', batch_parallel('both', ARRAY[
+	batch_task('await', $$DO 'DECLARE seen text; BEGIN
+		FOR i IN 1..3000 LOOP seen := batch_get(''go''); EXIT WHEN seen IS NOT NULL; PERFORM pg_sleep(0.01); END LOOP;
+		PERFORM act(coalesce(seen, ''never'')); END'$$),
+	batch_task('signal', $$SELECT pg_sleep(0.2), batch_set('go', 'now')$$)]),
+	settings => '{"default_transaction_isolation": "repeatable read"}');
+CALL play('tasks_await');
+
 SELECT count(batch_drop(job)) FROM batch_jobs WHERE job LIKE 'tasks\_%';

@@ -25,7 +25,7 @@ PG_FUNCTION_INFO_V1(bx_batch_get);
 PG_FUNCTION_INFO_V1(bx_batch_exit);
 PG_FUNCTION_INFO_V1(bx_batch_log);
 
-/* It differs after batch_set(), a rollback, or a commit that the statement can see. */
+/* It differs after batch_set(), a rollback, or any commit. */
 typedef struct Moment
 {
 	uint64 turn;
@@ -72,55 +72,15 @@ bx_batch_run_id(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64(bx_current_turn->run->id);
 }
 
-static Moment
-this_moment(const BxTurn *turn)
-{
-	Snapshot snapshot = ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot();
-
-	return (Moment){(uint64) turn->began_at, values_set, snapshot->xmax, snapshot->xcnt,
-					GetCurrentSubTransactionId()};
-}
-
-/* A call for each item asks the same again, so its answer is kept while nothing has changed. */
-static Datum
-look_up(FunctionCallInfo fcinfo, const BxTurn *turn, char *(*find)(const BxTurn *, const char *) )
-{
-	char *name = bx_call_required(fcinfo, 0, "name");
-	Answer *answer = fcinfo->flinfo->fn_extra;
-	Moment now = this_moment(turn);
-
-	if (answer == NULL || memcmp(&answer->at, &now, sizeof(now)) != 0 ||
-		strcmp(answer->name, name) != 0)
-	{
-		char *value = find(turn, name);
-		MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
-		Answer *fresh = palloc(sizeof(Answer) + strlen(name) + 1);
-
-		fresh->at = now;
-		fresh->value = value ? cstring_to_text(value) : NULL;
-		memcpy(fresh->name, name, strlen(name) + 1);
-		MemoryContextSwitchTo(caller);
-		if (answer != NULL && answer->value != NULL)
-			pfree(answer->value);
-		if (answer != NULL)
-			pfree(answer);
-		answer = fcinfo->flinfo->fn_extra = fresh;
-	}
-	if (answer->value == NULL)
-		PG_RETURN_NULL();
-	return datumCopy(PointerGetDatum(answer->value), false, -1);
-}
-
-static char *
-find_param(const BxTurn *turn, const char *name)
-{
-	return bx_params_text(turn->params, name);
-}
-
 Datum
 bx_batch_param(PG_FUNCTION_ARGS)
 {
-	return look_up(fcinfo, current_turn("batch_param()"), find_param);
+	const BxTurn *turn = current_turn("batch_param()");
+	char *value = bx_params_text(turn->params, bx_call_required(fcinfo, 0, "name"));
+
+	if (value == NULL)
+		PG_RETURN_NULL();
+	PG_RETURN_TEXT_P(cstring_to_text(value));
 }
 
 Datum
@@ -152,10 +112,44 @@ find_value(const BxTurn *turn, const char *name)
 	return value;
 }
 
+static Moment
+this_moment(const BxTurn *turn)
+{
+	Snapshot snapshot = GetLatestSnapshot();
+
+	return (Moment){(uint64) turn->began_at, values_set, snapshot->xmax, snapshot->xcnt,
+					GetCurrentSubTransactionId()};
+}
+
+/* A call for each item asks the same again, so its answer is kept while nothing has changed. */
 Datum
 bx_batch_get(PG_FUNCTION_ARGS)
 {
-	return look_up(fcinfo, current_turn("batch_get()"), find_value);
+	const BxTurn *turn = current_turn("batch_get()");
+	char *name = bx_call_required(fcinfo, 0, "name");
+	Answer *answer = fcinfo->flinfo->fn_extra;
+	Moment now = this_moment(turn);
+
+	if (answer == NULL || memcmp(&answer->at, &now, sizeof(now)) != 0 ||
+		strcmp(answer->name, name) != 0)
+	{
+		char *value = find_value(turn, name);
+		MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
+		Answer *fresh = palloc(sizeof(Answer) + strlen(name) + 1);
+
+		fresh->at = now;
+		fresh->value = value ? cstring_to_text(value) : NULL;
+		memcpy(fresh->name, name, strlen(name) + 1);
+		MemoryContextSwitchTo(caller);
+		if (answer != NULL && answer->value != NULL)
+			pfree(answer->value);
+		if (answer != NULL)
+			pfree(answer);
+		answer = fcinfo->flinfo->fn_extra = fresh;
+	}
+	if (answer->value == NULL)
+		PG_RETURN_NULL();
+	return datumCopy(PointerGetDatum(answer->value), false, -1);
 }
 
 Datum
