@@ -1,4 +1,4 @@
-# Jobs of ten rows, and the calls that manage runs.
+# Jobs of ten rows.
 
 use strict;
 use warnings FATAL => 'all';
@@ -44,48 +44,3 @@ tiny_job(
 	'backfill',
 	"batch_from_table('ten'), batch_update('customer = customer + 1')",
 	'UPDATE ten SET customer = customer + 1');
-
-# Plain SQL has nothing like these, so they stand beside as many one-row commits.
-sub calls
-{
-	my ($name, @statements) = @_;
-	return compare(
-		name => $name,
-		against => 'as many one-row `INSERT`s',
-		unit => 'a second',
-		setup => $ten
-		  . new_target()
-		  . "SELECT batch_define('tiny', batch_chunk('step', batch_from_table('ten'), batch_to_table('target')))",
-		baseline => sub { pgbench("INSERT INTO target (id) VALUES (1);\n" x @statements, @times) },
-		variants => [
-			{
-				run => sub {
-					pgbench(join('', map { "SELECT $_;\n" } @statements), @times);
-				}
-			}
-		]);
-}
-
-calls(
-	'Define, grant, revoke, describe, preview and drop',
-	"batch_define('j', batch_chunk('step', batch_from_table('ten'), batch_to_table('target')))",
-	"batch_grant('j', current_user)",
-	"batch_revoke('j', current_user)",
-	"batch_describe('j')",
-	"batch_preview('j')",
-	"batch_drop('j')");
-calls(
-	'Start, tune, stop, restart, stop, abandon and purge',
-	"batch_start('tiny', start_at => now() + '1 day')",
-	"batch_tune('tiny', rate => 1)",
-	"batch_stop('tiny')",
-	"batch_restart('tiny')",
-	"batch_stop('tiny')",
-	"batch_abandon('tiny')",
-	"batch_purge('0', 'tiny')");
-calls(
-	'Create, grant, revoke and drop a queue',
-	"batch_queue_create('q')",
-	"batch_queue_grant('q', current_user)",
-	"batch_queue_revoke('q', current_user)",
-	"batch_queue_drop('q')");
