@@ -131,6 +131,9 @@ TRUNCATE archive;
 CALL write(batch_to_all(ARRAY[batch_to_if('kind = 1', batch_to_table('archive')),
 	batch_to_all(ARRAY[batch_delete()])]));
 TABLE places;
+TRUNCATE archive;
+CALL write(batch_to_all(ARRAY[batch_to_if('kind = 1', batch_update('kind = 3')), batch_delete()]));
+TABLE places;
 SELECT pg_temp.refusal(batch_chunk('write', batch_from_table('source'),
 	batch_to_all(ARRAY[batch_to_if('kind = 2', batch_delete()),
 		batch_to_if('kind = 1', batch_to_table('archive')), batch_delete()])));

@@ -15,13 +15,14 @@ typedef struct AllWriter
 {
 	BxComposite composite;
 	int last_chance; /* in a move, the last of the writers that do not delete; else -1 */
+	bool stores;
 } AllWriter;
 
-static int
-find_last_chance(const BxComposite *composite)
+static void
+survey_move(AllWriter *writer)
 {
+	const BxComposite *composite = &writer->composite;
 	bool deletes_all = false;
-	bool stores = false;
 	int deleters = 0;
 	int last = -1;
 
@@ -30,7 +31,7 @@ find_last_chance(const BxComposite *composite)
 		const BxChild *child = &composite->children[i];
 
 		deletes_all |= child->deletes_all;
-		stores |= child->stores;
+		writer->stores |= child->stores;
 		if (child->deletes_source)
 			deleters++;
 		else
@@ -41,7 +42,7 @@ find_last_chance(const BxComposite *composite)
 				errmsg("batch_to_all would delete some rows twice"),
 				errdetail("It has a batch_delete with no condition beside another batch_delete."),
 				errhint("Keep one, or put each in a batch_to_if."));
-	return deletes_all && stores ? last : -1;
+	writer->last_chance = deletes_all ? last : -1;
 }
 
 static BxWriter *
@@ -54,7 +55,7 @@ all_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 	if (composite->count == 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("batch_to_all has no writers"), errhint("Give it one or more."));
-	writer->last_chance = find_last_chance(composite);
+	survey_move(writer);
 	return &composite->base;
 }
 
@@ -80,10 +81,11 @@ combine(char a, char b)
 	return was_dropped(a) || was_dropped(b) ? BX_FATE_MIXED : BX_FATE_WRITTEN;
 }
 
+/* An update counts only where no writer stores, as it may be all that a row is due. */
 static bool
-was_offered(char fate)
+was_offered(const AllWriter *all, char fate)
 {
-	return fate != BX_FATE_PASSED && fate != BX_FATE_CHANGED;
+	return fate != BX_FATE_PASSED && (fate != BX_FATE_CHANGED || !all->stores);
 }
 
 /* Marks the rows of the items of which no row was dropped. */
@@ -130,11 +132,12 @@ spare_dropped(const BxItems *items, const char *fates, const bool *deleted)
 static int
 all_write(BxWriter *writer, const BxItems *items, char *fates)
 {
-	BxComposite *composite = (BxComposite *) writer;
+	AllWriter *all = (AllWriter *) writer;
+	BxComposite *composite = &all->composite;
 	char *total = fates != NULL ? fates : palloc(items->count);
 	char *own = palloc(items->count);
 	bool *deleted = palloc0(items->count);
-	int last_chance = ((AllWriter *) writer)->last_chance;
+	bool *offered = palloc0(items->count);
 	bool any_deleted = false;
 	bool at_risk = false;
 	int count = 0;
@@ -148,7 +151,8 @@ all_write(BxWriter *writer, const BxItems *items, char *fates)
 						   own);
 		for (int row = 0; row < items->count; row++)
 		{
-			if (i == last_chance && !was_offered(combine(total[row], own[row])))
+			offered[row] |= !child->deletes_source && was_offered(all, own[row]);
+			if (i == all->last_chance && !offered[row])
 				own[row] = combine(own[row], BX_FATE_DROPPED);
 			at_risk |= any_deleted && was_dropped(own[row]);
 			deleted[row] |=
