@@ -5,15 +5,17 @@ PGFILEDESC = "batchx - restartable batch jobs"
 PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs 2>/dev/null)
 
-# Each server and set of flags has its own objects, so they never get mixed.
+# Each server, compiler and set of flags has its own objects, so they never get mixed.
 BUILD := .build/$(firstword $(shell \
-	{ $(PG_CONFIG) --version --pgxs; echo '$(COPT)'; } 2>/dev/null | cksum))
+	{ $(PG_CONFIG) --version --pgxs; gcc -dumpversion; echo '$(CC) $(COPT)'; } 2>/dev/null | cksum))
 
 MODULE_big = batchx
 SOURCES := $(filter-out src/console/%,$(wildcard src/*.c src/*/*.c src/*/*/*.c))
 OBJS = $(SOURCES:%.c=$(BUILD)/%.o)
 DATA_built = batchx--$(EXTVERSION).sql
 
+C_STANDARD = -std=gnu23
+PG_CFLAGS = $(C_STANDARD)
 PG_CPPFLAGS = -Isrc -DBX_VERSION='"$(EXTVERSION)"'
 # Where iconv is a library of its own beside PostgreSQL's, its header is found first too.
 SHLIB_LINK = -lcurl -lz $(if $(wildcard $(libdir)/libiconv.*),-liconv)
@@ -37,7 +39,11 @@ all install installcheck:
 	$(error PostgreSQL's server headers were not found.  Run "make setup", or set PG_CONFIG)
 endif
 
-$(BUILD)/%.o: %.c batchx.control
+compiler:
+	@test "$$($(CC) -dumpversion | cut -d. -f1)" -ge 16 || \
+		{ echo 'batchx needs GCC 16 or later, which "$(CC)" is not.  Name one with CC=' >&2; exit 1; }
+
+$(BUILD)/%.o: %.c batchx.control | compiler
 	@mkdir -p $(@D)
 	$(COMPILE.c) -MMD -MP -o $@ $<
 
@@ -50,7 +56,7 @@ $(shlib): .build/linked
 $(DATA_built): $(sort $(wildcard sql/install/*.sql)) sql/install
 	cat $(filter %.sql,$^) > $@
 
-.PHONY: FORCE
+.PHONY: compiler FORCE
 FORCE:
 
 -include $(OBJS:.o=.d)

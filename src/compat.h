@@ -11,6 +11,19 @@
 #include "varatt.h"
 #endif
 
+/* Before 16 these declare their callbacks with "()", which in C23 means no arguments. */
+#if PG_VERSION_NUM < 160000
+#include "nodes/nodeFuncs.h"
+#define bx_walker(function) ((bool (*)(void))(pg_funcptr_t) (function))
+#define bx_mutator(function) ((Node * (*) (void) )(pg_funcptr_t) (function))
+#define expression_tree_walker(n, f, ...) expression_tree_walker(n, bx_walker(f), __VA_ARGS__)
+#define expression_tree_mutator(n, f, ...) expression_tree_mutator(n, bx_mutator(f), __VA_ARGS__)
+#define query_tree_walker(n, f, ...) query_tree_walker(n, bx_walker(f), __VA_ARGS__)
+#define query_tree_mutator(n, f, ...) query_tree_mutator(n, bx_mutator(f), __VA_ARGS__)
+#define raw_expression_tree_walker(n, f, c) raw_expression_tree_walker(n, bx_walker(f), c)
+#define planstate_tree_walker(n, f, c) planstate_tree_walker(n, bx_walker(f), c)
+#endif
+
 /* The JSON parser's callbacks return a result from 16, and its lexer changed in 17. */
 #if PG_VERSION_NUM >= 160000
 #define BxJsonResult JsonParseErrorType

@@ -1,6 +1,6 @@
 /*
  * assets.h
- *		The files in assets/, which console.mk turns into strings.
+ *		The files in assets/, as strings.
  */
 #ifndef BX_CONSOLE_ASSETS_H
 #define BX_CONSOLE_ASSETS_H

@@ -10,6 +10,7 @@
 #include "nodes/nodeFuncs.h"
 #include "parser/parsetree.h"
 
+#include "compat.h"
 #include "query/inputs.h"
 #include "query/origin.h"
 

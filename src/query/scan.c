@@ -17,6 +17,7 @@
 #include "nodes/supportnodes.h"
 #include "utils/lsyscache.h"
 
+#include "compat.h"
 #include "query/scan.h"
 
 BxScan *bx_scan_active;

@@ -14,6 +14,7 @@
 #include "utils/builtins.h"
 #include "utils/varlena.h"
 
+#include "compat.h"
 #include "query/query.h"
 #include "query/syntax.h"
 

@@ -6,7 +6,7 @@ FUZZ_TARGETS ?= records source values objects
 FUZZ_DIR = .build/fuzz
 
 # A tiny read size puts the end of the buffer everywhere in a record.
-FUZZ_CFLAGS = -g -O1 -fwrapv -fno-strict-aliasing -D_GNU_SOURCE -DBX_READ_SIZE=7 \
+FUZZ_CFLAGS = $(C_STANDARD) -g -O1 -fwrapv -fno-strict-aliasing -D_GNU_SOURCE -DBX_READ_SIZE=7 \
 	-fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
 	-Wno-ignored-attributes -Isrc -isystem $(includedir_server)
 FUZZ_LIBS = -L$(pkglibdir) -L$(libdir) -lpgcommon -lpgport -lz -lm
@@ -19,7 +19,7 @@ $(FUZZ_DIR)/objects: $(addprefix src/format/,object.c name.c)
 
 $(FUZZ_DIR)/%: test/fuzz/%.c test/fuzz/server.c test/fuzz/server.h $(wildcard src/format/*.h) | fuzz-setup
 	@mkdir -p $@.corpus
-	clang $(FUZZ_CFLAGS) -o $@ $(filter %.c,$^) $(FUZZ_LIBS)
+	clang-22 $(FUZZ_CFLAGS) -o $@ $(filter %.c,$^) $(FUZZ_LIBS)
 
 .PHONY: fuzz fuzz-setup
 fuzz-setup:

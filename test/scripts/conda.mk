@@ -3,7 +3,6 @@
 
 ifeq ($(shell command -v $(firstword $(CC))),)
 CC = gcc
-override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 override CPPFLAGS += -idirafter $(BUILD)/include
 
 $(OBJS): | $(BUILD)/include/xlocale.h

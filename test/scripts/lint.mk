@@ -16,11 +16,11 @@ lint:
 
 format:
 	@$(SCRIPTS)/setup lint
-	@$(if $(C_FILES),clang-format -i $(C_FILES))
+	@$(if $(C_FILES),clang-format-22 -i $(C_FILES))
 	@$(if $(PERL_FILES),perltidy --backup-and-modify-in-place -bext=/ $(PERL_FILES))
 
 lint-format:
-	@$(if $(C_FILES),clang-format --dry-run -Werror $(C_FILES))
+	@$(if $(C_FILES),clang-format-22 --dry-run -Werror $(C_FILES))
 
 lint-warnings:
 	+@$(MAKE) COPT=-Werror all console
@@ -29,7 +29,7 @@ lint-warnings:
 lint-tidy: $(TIDY_STAMPS)
 $(BUILD)/%.tidy: %.c .clang-tidy $(wildcard src/*.h src/*/*.h src/*/*/*.h)
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- -Wall -D_GNU_SOURCE $(PG_CPPFLAGS) -I$(BUILD) \
+	@clang-tidy-22 --quiet $< -- $(C_STANDARD) -Wall -D_GNU_SOURCE $(PG_CPPFLAGS) \
 		-isystem $(includedir_server) -isystem $(includedir) 2>$@.log || { cat $@.log; false; }
 	@touch $@
 

@@ -14,6 +14,7 @@
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 
+#include "compat.h"
 #include "io/table/served.h"
 
 /* In the planner's units, what may be spent before a chunk's first row, and on joining a row. */
