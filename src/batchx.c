@@ -20,7 +20,7 @@
 
 PG_MODULE_MAGIC;
 
-static shmem_request_hook_type next_shmem_request = NULL;
+static shmem_request_hook_type next_shmem_request = nullptr;
 
 static void
 request_shared_memory(void)
@@ -35,19 +35,19 @@ define_settings(void)
 {
 	DefineCustomBoolVariable("batchx.enabled", "Lets batchx work on runs.",
 							 "While it is off, runs wait where they are.", &bx_enabled, bx_enabled,
-							 PGC_SIGHUP, 0, NULL, NULL, NULL);
+							 PGC_SIGHUP, 0, nullptr, nullptr, nullptr);
 	DefineCustomIntVariable("batchx.max_workers", "Sets how many workers batchx may use at once.",
 							"They, and one launcher, count against max_worker_processes.",
-							&bx_max_workers, bx_max_workers, 1, BX_MAX_SLOTS, PGC_SIGHUP, 0, NULL,
-							NULL, NULL);
+							&bx_max_workers, bx_max_workers, 1, BX_MAX_SLOTS, PGC_SIGHUP, 0,
+							nullptr, nullptr, nullptr);
 	DefineCustomIntVariable("batchx.history",
 							"Sets how long completed and abandoned runs are kept.",
 							"0 keeps them for ever.", &bx_history, bx_history, 0, INT_MAX,
-							PGC_SUSET, GUC_UNIT_S, NULL, NULL, NULL);
+							PGC_SUSET, GUC_UNIT_S, nullptr, nullptr, nullptr);
 	DefineCustomIntVariable("batchx.lock_timeout",
 							"Sets how long a chunk or task waits for a lock before it gives way.",
-							NULL, &bx_lock_timeout, bx_lock_timeout, 1, INT_MAX, PGC_USERSET,
-							GUC_UNIT_MS, NULL, NULL, NULL);
+							nullptr, &bx_lock_timeout, bx_lock_timeout, 1, INT_MAX, PGC_USERSET,
+							GUC_UNIT_MS, nullptr, nullptr, nullptr);
 	MarkGUCPrefixReserved("batchx");
 }
 

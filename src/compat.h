@@ -34,7 +34,7 @@
 #endif
 #if PG_VERSION_NUM >= 170000
 #define bx_json_lexer(json, len, decode)                                                           \
-	makeJsonLexContextCstringLen(NULL, json, len, GetDatabaseEncoding(), decode)
+	makeJsonLexContextCstringLen(nullptr, json, len, GetDatabaseEncoding(), decode)
 #else
 #define bx_json_lexer(json, len, decode)                                                           \
 	makeJsonLexContextCstringLen(unconstify(char *, json), len, GetDatabaseEncoding(), decode)
@@ -62,7 +62,7 @@
 #endif
 
 #if PG_VERSION_NUM >= 180000
-#define bx_update_returns(update) ((update)->returningClause != NULL)
+#define bx_update_returns(update) ((update)->returningClause != nullptr)
 #define bx_executor_run(desc) ExecutorRun(desc, ForwardScanDirection, 0)
 #define bx_expand_entry(entry, var, names, vars)                                                   \
 	expandRTE(entry, (var)->varno, (var)->varlevelsup, (var)->varreturningtype, -1, false, names,  \
@@ -84,14 +84,14 @@
 #endif
 #if PG_VERSION_NUM >= 180000
 #define bx_check_index_constraints(table, slot, estate, conflict, indexes)                         \
-	ExecCheckIndexConstraints(table, slot, estate, conflict, &(ItemPointerData){0}, indexes)
+	ExecCheckIndexConstraints(table, slot, estate, conflict, &(ItemPointerData) {}, indexes)
 #else
 #define bx_check_index_constraints ExecCheckIndexConstraints
 #endif
 
 /* heap_update() reports on indexes from 16, and index_insert() may need a cleanup from 17. */
 #if PG_VERSION_NUM >= 160000
-#define bx_heap_update(...) heap_update(__VA_ARGS__, &(TU_UpdateIndexes){0})
+#define bx_heap_update(...) heap_update(__VA_ARGS__, &(TU_UpdateIndexes) {})
 #else
 #define bx_heap_update heap_update
 #endif
@@ -102,7 +102,7 @@
 /* An index scan can be instrumented from 18. */
 #if PG_VERSION_NUM >= 180000
 #define bx_index_beginscan(table, index, snapshot, nkeys)                                          \
-	index_beginscan(table, index, snapshot, NULL, nkeys, 0)
+	index_beginscan(table, index, snapshot, nullptr, nkeys, 0)
 #else
 #define bx_index_beginscan(table, index, snapshot, nkeys)                                          \
 	index_beginscan(table, index, snapshot, nkeys, 0)
@@ -155,7 +155,7 @@ extern void _PG_init(void);
 #define bx_relation_is_locked(relid, mode) CheckRelationOidLockedByMe(relid, mode, false)
 #else
 #define bx_relation_is_locked(relid, mode)                                                         \
-	LockHeldByMe(&(LOCKTAG){MyDatabaseId, relid, 0, 0, LOCKTAG_RELATION, DEFAULT_LOCKMETHOD}, mode)
+	LockHeldByMe(&(LOCKTAG) {MyDatabaseId, relid, 0, 0, LOCKTAG_RELATION, DEFAULT_LOCKMETHOD}, mode)
 #endif
 
 #endif

@@ -11,13 +11,16 @@ jobs:
   test:
     name: PostgreSQL ${{ matrix.postgres }}
     runs-on: ubuntu-latest
-    container: postgres:${{ matrix.postgres }}-bookworm
+    container: gcc:16
     strategy:
       fail-fast: false
       matrix:
         postgres: [15, 16, 17, 18]
     steps:
       - uses: actions/checkout@v4
+      - run: apt-get update && apt-get install -y postgresql-common
+      - run: /usr/share/postgresql-common/pgdg/apt.postgresql.org.sh -y
+      - run: apt-get install -y postgresql-${{ matrix.postgres }}
       - run: test/scripts/setup build
       - run: make test COPT=-Werror
       - if: failure()
@@ -29,14 +32,13 @@ jobs:
   check:
     name: make ${{ matrix.target }}
     runs-on: ubuntu-latest
-    container: debian:12
+    container: gcc:16
     strategy:
       fail-fast: false
       matrix:
         target: [lint, distcheck, fuzz FUZZ_SECONDS=20, soak SHORT=1]
     steps:
-      # Without git the checkout would be a bare archive, which "make dist" cannot use.
-      - run: apt-get update && apt-get install -y git
+      - run: apt-get update
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory '*'
       - run: test/scripts/setup build fuzz

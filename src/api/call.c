@@ -10,18 +10,18 @@
 #include "api/call.h"
 
 /* So many digits always fit a bigint. */
-#define ID_DIGITS 18
+constexpr int ID_DIGITS = 18;
 
 char *
 bx_call_text(FunctionCallInfo fcinfo, int argument)
 {
-	return PG_ARGISNULL(argument) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(argument));
+	return PG_ARGISNULL(argument) ? nullptr : text_to_cstring(PG_GETARG_TEXT_PP(argument));
 }
 
 Jsonb *
 bx_call_json(FunctionCallInfo fcinfo, int argument)
 {
-	return PG_ARGISNULL(argument) ? NULL : PG_GETARG_JSONB_P(argument);
+	return PG_ARGISNULL(argument) ? nullptr : PG_GETARG_JSONB_P(argument);
 }
 
 void
@@ -59,7 +59,7 @@ run_by_id(int64 run_id, bool as_owner)
 {
 	BxRun *run = bx_run_find(run_id);
 
-	if (run == NULL)
+	if (run == nullptr)
 		bx_run_missing(run_id);
 	else
 		require_right(bx_job_get(run->job), as_owner);
@@ -79,7 +79,7 @@ bx_call_run(FunctionCallInfo fcinfo, bool as_owner)
 	/* An id that a driver or psql sends without a type arrives as text. */
 	name = bx_call_text(fcinfo, 0);
 	if (name[0] != '\0' && strlen(name) <= ID_DIGITS &&
-		strspn(name, "0123456789") == strlen(name) && bx_job_find(name) == NULL)
+		strspn(name, "0123456789") == strlen(name) && bx_job_find(name) == nullptr)
 		return run_by_id(pg_strtoint64(name), as_owner);
 
 	require_right(bx_job_get(name), as_owner);

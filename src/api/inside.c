@@ -47,7 +47,7 @@ static uint32 values_set;
 static const BxTurn *
 current_turn(const char *function)
 {
-	if (bx_current_turn == NULL || bx_current_turn->params == NULL)
+	if (bx_current_turn == nullptr || bx_current_turn->params == nullptr)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("%s can only be called inside a run", function),
 				errhint("batch_run_id() is NULL outside one."));
@@ -67,7 +67,7 @@ allow_writing(void)
 Datum
 bx_batch_run_id(PG_FUNCTION_ARGS)
 {
-	if (bx_current_turn == NULL || bx_current_turn->run == NULL)
+	if (bx_current_turn == nullptr || bx_current_turn->run == nullptr)
 		PG_RETURN_NULL();
 	PG_RETURN_INT64(bx_current_turn->run->id);
 }
@@ -78,7 +78,7 @@ bx_batch_param(PG_FUNCTION_ARGS)
 	const BxTurn *turn = current_turn("batch_param()");
 	char *value = bx_params_text(turn->params, bx_call_required(fcinfo, 0, "name"));
 
-	if (value == NULL)
+	if (value == nullptr)
 		PG_RETURN_NULL();
 	PG_RETURN_TEXT_P(cstring_to_text(value));
 }
@@ -88,14 +88,14 @@ bx_batch_set(PG_FUNCTION_ARGS)
 {
 	const BxTurn *turn = current_turn("batch_set()");
 	char *name = bx_call_required(fcinfo, 0, "name");
-	char *value = NULL;
+	char *value = nullptr;
 	bool read_only;
 
 	bx_check_name("context value", name);
 	if (!PG_ARGISNULL(1))
 		value = bx_value_text(PG_GETARG_DATUM(1), get_fn_expr_argtype(fcinfo->flinfo, 1));
 	read_only = allow_writing();
-	if (turn->run != NULL)
+	if (turn->run != nullptr)
 		bx_context_set(turn->run->id, name, value);
 	values_set++;
 	XactReadOnly = read_only;
@@ -105,9 +105,9 @@ bx_batch_set(PG_FUNCTION_ARGS)
 static char *
 find_value(const BxTurn *turn, const char *name)
 {
-	char *value = turn->run ? bx_context_get(turn->run->id, name) : NULL;
+	char *value = turn->run ? bx_context_get(turn->run->id, name) : nullptr;
 
-	if (value == NULL && turn->visit != NULL && turn->step->kind == BX_STEP_CHUNK)
+	if (value == nullptr && turn->visit != nullptr && turn->step->kind == BX_STEP_CHUNK)
 		value = bx_visit_count(turn->visit->id, name);
 	return value;
 }
@@ -117,8 +117,8 @@ this_moment(const BxTurn *turn)
 {
 	Snapshot snapshot = GetLatestSnapshot();
 
-	return (Moment){(uint64) turn->began_at, values_set, snapshot->xmax, snapshot->xcnt,
-					GetCurrentSubTransactionId()};
+	return (Moment) {(uint64) turn->began_at, values_set, snapshot->xmax, snapshot->xcnt,
+					 GetCurrentSubTransactionId()};
 }
 
 /* A call for each item asks the same again, so its answer is kept while nothing has changed. */
@@ -130,7 +130,7 @@ bx_batch_get(PG_FUNCTION_ARGS)
 	Answer *answer = fcinfo->flinfo->fn_extra;
 	Moment now = this_moment(turn);
 
-	if (answer == NULL || memcmp(&answer->at, &now, sizeof(now)) != 0 ||
+	if (answer == nullptr || memcmp(&answer->at, &now, sizeof(now)) != 0 ||
 		strcmp(answer->name, name) != 0)
 	{
 		char *value = find_value(turn, name);
@@ -138,16 +138,16 @@ bx_batch_get(PG_FUNCTION_ARGS)
 		Answer *fresh = palloc(sizeof(Answer) + strlen(name) + 1);
 
 		fresh->at = now;
-		fresh->value = value ? cstring_to_text(value) : NULL;
+		fresh->value = value ? cstring_to_text(value) : nullptr;
 		memcpy(fresh->name, name, strlen(name) + 1);
 		MemoryContextSwitchTo(caller);
-		if (answer != NULL && answer->value != NULL)
+		if (answer != nullptr && answer->value != nullptr)
 			pfree(answer->value);
-		if (answer != NULL)
+		if (answer != nullptr)
 			pfree(answer);
 		answer = fcinfo->flinfo->fn_extra = fresh;
 	}
-	if (answer->value == NULL)
+	if (answer->value == nullptr)
 		PG_RETURN_NULL();
 	return datumCopy(PointerGetDatum(answer->value), false, -1);
 }
@@ -161,7 +161,7 @@ bx_batch_exit(PG_FUNCTION_ARGS)
 
 	bx_check_name("status", status);
 	read_only = allow_writing();
-	if (turn->unit != NULL)
+	if (turn->unit != nullptr)
 		bx_unit_set_exit_status(turn->unit->id, status);
 	XactReadOnly = read_only;
 	PG_RETURN_VOID();
@@ -173,8 +173,8 @@ bx_batch_log(PG_FUNCTION_ARGS)
 	const BxTurn *turn = current_turn("batch_log()");
 	bool read_only = allow_writing();
 
-	if (turn->run != NULL)
-		bx_event_add(turn->run->id, turn->visit ? turn->visit->name : NULL, "log",
+	if (turn->run != nullptr)
+		bx_event_add(turn->run->id, turn->visit ? turn->visit->name : nullptr, "log",
 					 bx_call_text(fcinfo, 0));
 	XactReadOnly = read_only;
 	PG_RETURN_VOID();

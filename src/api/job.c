@@ -47,7 +47,7 @@ spec_list(FunctionCallInfo fcinfo, int argument)
 	Oid type = get_fn_expr_argtype(fcinfo->flinfo, argument);
 
 	if (PG_ARGISNULL(argument))
-		return NULL;
+		return nullptr;
 	if (type == JSONBOID)
 		return bx_json_array(list_make1(PG_GETARG_JSONB_P(argument)));
 	if (type != JSONBARRAYOID)
@@ -79,7 +79,7 @@ choose_owner(const char *name, const BxJob *old)
 {
 	Oid owner = old ? old->owner : GetUserId();
 
-	if (name != NULL)
+	if (name != nullptr)
 		owner = get_role_oid(name, false);
 	check_can_set_role(GetUserId(), owner);
 	return owner;
@@ -106,15 +106,15 @@ bx_batch_define(PG_FUNCTION_ARGS)
 	bx_check_name("job", job.name);
 	bx_lock_job(job.name);
 	old = bx_job_find(job.name);
-	if (old != NULL)
+	if (old != nullptr)
 		bx_job_require_owner(old);
 	job.owner = choose_owner(bx_call_text(fcinfo, DEFINE_OWNER), old);
 
 	job.body = bx_check_job(&job);
-	if (old != NULL)
+	if (old != nullptr)
 		bx_job_forget_definitions(job.name);
 	bx_job_store(&job);
-	if (old != NULL && bx_call_flag(fcinfo, DEFINE_ONCE))
+	if (old != nullptr && bx_call_flag(fcinfo, DEFINE_ONCE))
 		bx_job_add_past_completions(job.name);
 	error_context_stack = discretion.previous;
 	PG_RETURN_VOID();
@@ -135,13 +135,13 @@ bx_batch_drop(PG_FUNCTION_ARGS)
 
 	PreventCommandIfReadOnly("batch_drop()");
 	bx_lock_job(name);
-	if (bx_call_flag(fcinfo, 1) && bx_job_find(name) == NULL)
+	if (bx_call_flag(fcinfo, 1) && bx_job_find(name) == nullptr)
 	{
 		ereport(NOTICE, errmsg("job \"%s\" does not exist, skipping", name));
 		PG_RETURN_VOID();
 	}
 	bx_job_require_owner(bx_job_get(name));
-	if ((run_id = bx_run_active_before(name, NULL, PG_INT64_MAX)) != 0)
+	if ((run_id = bx_run_active_before(name, nullptr, PG_INT64_MAX)) != 0)
 		refuse_drop(name, run_id, "is active", "Wait for it, or stop it with batch_stop().");
 	if ((run_id = bx_history_holder(name)) != 0)
 		refuse_drop(
@@ -193,7 +193,7 @@ describe_specs(StringInfo out, const char *label, List *specs)
 static void
 describe_text(StringInfo out, const char *name, const char *value)
 {
-	if (value != NULL)
+	if (value != nullptr)
 		appendStringInfo(out, ",\n  %s => %s", name, quote_literal_cstr(value));
 }
 
@@ -207,13 +207,13 @@ bx_batch_describe(PG_FUNCTION_ARGS)
 	initStringInfo(&out);
 	appendStringInfo(&out, "SELECT batch_define(%s", quote_literal_cstr(job->name));
 	describe_specs(&out, " ", bx_json_list(job->body, "steps"));
-	describe_text(&out, "params", bx_json_text(job->body, "params", NULL));
+	describe_text(&out, "params", bx_json_text(job->body, "params", nullptr));
 	describe_specs(&out, "\n  routes => ", bx_json_list(job->body, "routes"));
 	if (bx_json_bool(job->body, "once", false))
 		appendStringInfoString(&out, ",\n  once => true");
 	if (bx_json_bool(job->body, "exclusive", false))
 		appendStringInfoString(&out, ",\n  exclusive => true");
-	describe_text(&out, "on_failure", bx_json_text(job->body, "on_failure", NULL));
+	describe_text(&out, "on_failure", bx_json_text(job->body, "on_failure", nullptr));
 	describe_text(&out, "settings", bx_json_as_text(bx_json_member(job->body, "settings")));
 	describe_text(&out, "comment", job->comment);
 	describe_text(&out, "owner", GetUserNameFromId(job->owner, true));
@@ -237,6 +237,6 @@ bx_batch_preview(PG_FUNCTION_ARGS)
 	items = bx_preview(job, bx_call_text(fcinfo, 1), bx_call_json(fcinfo, 2), PG_GETARG_INT32(3));
 	foreach(cell, items)
 		tuplestore_putvalues(result->setResult, result->setDesc,
-							 &(Datum){PointerGetDatum(lfirst(cell))}, &(bool){false});
+							 &(Datum) {PointerGetDatum(lfirst(cell))}, &(bool) {false});
 	PG_RETURN_VOID();
 }

@@ -41,7 +41,7 @@ readers_keys(const Query *reader, Query *view)
 			!rt_fetch(var->varno, reader->rtable)->security_barrier)
 			break;
 		column = get_tle_by_resno(view->targetList, var->varattno);
-		if (column == NULL || exprType((Node *) column->expr) != var->vartype)
+		if (column == nullptr || exprType((Node *) column->expr) != var->vartype)
 			break;
 		key->tleSortGroupRef = assignSortGroupRef(column, view->targetList);
 		keys = lappend(keys, key);
@@ -55,9 +55,9 @@ adopt_order(const PlannerInfo *reader, Query *view)
 	List *keys;
 
 	/* With one relation, and that a barrier, the reader's columns are this view's. */
-	if (reader == NULL || bms_membership(reader->all_baserels) != BMS_SINGLETON ||
-		reader->parse->limitCount == NULL || reader->parse->groupClause != NIL ||
-		view->limitCount != NULL || view->limitOffset != NULL || view->distinctClause != NIL)
+	if (reader == nullptr || bms_membership(reader->all_baserels) != BMS_SINGLETON ||
+		reader->parse->limitCount == nullptr || reader->parse->groupClause != NIL ||
+		view->limitCount != nullptr || view->limitOffset != nullptr || view->distinctClause != NIL)
 		return;
 	keys = readers_keys(reader->parse, view);
 	if (keys == NIL)
@@ -76,7 +76,7 @@ bx_in_readers_order_support(PG_FUNCTION_ARGS)
 {
 	SupportRequestSimplify *request = (SupportRequestSimplify *) PG_GETARG_POINTER(0);
 
-	if (!IsA(request, SupportRequestSimplify) || request->root == NULL)
+	if (!IsA(request, SupportRequestSimplify) || request->root == nullptr)
 		PG_RETURN_POINTER(NULL);
 	adopt_order(request->root->parent_root, request->root->parse);
 	PG_RETURN_POINTER(makeBoolConst(true, false));

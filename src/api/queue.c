@@ -29,7 +29,7 @@ batch_queue_create(PG_FUNCTION_ARGS)
 {
 	char *name = bx_queue_call_begin(fcinfo, "batch_queue_create()");
 
-	bx_queue_create(name, PG_ARGISNULL(1) ? NULL : PG_GETARG_INTERVAL_P(1),
+	bx_queue_create(name, PG_ARGISNULL(1) ? nullptr : PG_GETARG_INTERVAL_P(1),
 					bx_queue_call_count(fcinfo, 2, "max_attempts", 0));
 	PG_RETURN_VOID();
 }

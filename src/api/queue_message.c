@@ -48,7 +48,7 @@ batch_enqueue(PG_FUNCTION_ARGS)
 	bx_store_open(&store, bx_queue_call_begin(fcinfo, "batch_enqueue()"), RowExclusiveLock);
 	bx_call_require(fcinfo, 1, "payload");
 	id = bx_send(&store, PG_GETARG_DATUM(1), delay_argument(fcinfo, 2),
-				 PG_ARGISNULL(3) ? NULL : PG_GETARG_TEXT_PP(3));
+				 PG_ARGISNULL(3) ? nullptr : PG_GETARG_TEXT_PP(3));
 	bx_store_close(&store, true);
 	PG_RETURN_INT64(id);
 }
@@ -71,11 +71,11 @@ lease_message(BxDueScan *scan, BxMessage *message)
 		return false;
 
 	tuplestore_putvalues(poll->result->setResult, poll->result->setDesc,
-						 (Datum[]){Int64GetDatum(message->id), UUIDPGetDatum(&message->receipt),
-								   PointerGetDatum(message->payload),
-								   Int32GetDatum(message->attempt),
-								   TimestampTzGetDatum(message->enqueued_at)},
-						 (bool[5]){false});
+						 (Datum[]) {Int64GetDatum(message->id), UUIDPGetDatum(&message->receipt),
+									PointerGetDatum(message->payload),
+									Int32GetDatum(message->attempt),
+									TimestampTzGetDatum(message->enqueued_at)},
+						 (bool[5]) {false});
 	scan->satisfied = ++poll->leased == poll->wanted;
 	return true;
 }
@@ -92,7 +92,7 @@ lease_messages(FunctionCallInfo fcinfo, const char *function, TimestampTz deadli
 		.wanted = bx_queue_call_count(fcinfo, 1, "count", 1),
 	};
 	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext rounds = NULL;
+	MemoryContext rounds = nullptr;
 
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC | MAT_SRF_BLESS);
 	for (;;)
@@ -112,7 +112,7 @@ lease_messages(FunctionCallInfo fcinfo, const char *function, TimestampTz deadli
 		if (poll.leased > 0 || GetCurrentTimestamp() >= deadline)
 			break;
 
-		if (rounds == NULL)
+		if (rounds == nullptr)
 			rounds = AllocSetContextCreate(caller, "batchx take", ALLOCSET_DEFAULT_SIZES);
 		MemoryContextReset(rounds);
 		MemoryContextSwitchTo(rounds);
@@ -196,7 +196,7 @@ Datum
 batch_release(PG_FUNCTION_ARGS)
 {
 	int64 delay = delay_argument(fcinfo, 2);
-	text *error = PG_ARGISNULL(3) ? NULL : PG_GETARG_TEXT_PP(3);
+	text *error = PG_ARGISNULL(3) ? nullptr : PG_GETARG_TEXT_PP(3);
 	Call call;
 	bool found;
 
@@ -230,7 +230,7 @@ call_on_dead(FunctionCallInfo fcinfo, const char *function,
 	int64 count;
 
 	begin_call(&call, fcinfo, function);
-	count = action(&call.cursor, all ? NULL : &id);
+	count = action(&call.cursor, all ? nullptr : &id);
 	end_call(&call);
 	PG_RETURN_INT64(count);
 }

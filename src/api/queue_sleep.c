@@ -19,17 +19,18 @@
 static QueryDesc *
 lone_caller(FunctionCallInfo fcinfo)
 {
-	QueryDesc *query = ActivePortal ? ActivePortal->queryDesc : NULL;
-	PlanState *top = query ? query->planstate : NULL;
+	QueryDesc *query = ActivePortal ? ActivePortal->queryDesc : nullptr;
+	PlanState *top = query ? query->planstate : nullptr;
 
-	if (top == NULL || !IsA(top, FunctionScanState) || ((FunctionScanState *) top)->nfuncs != 1 ||
+	if (top == nullptr || !IsA(top, FunctionScanState) ||
+		((FunctionScanState *) top)->nfuncs != 1 ||
 		top->ps_ExprContext != ((ReturnSetInfo *) fcinfo->resultinfo)->econtext ||
 		query->plannedstmt->subplans != NIL)
-		return NULL;
+		return nullptr;
 
 	if (IsolationUsesXactSnapshot() || CurrentResourceOwner != ActivePortal->resowner ||
 		query->snapshot != GetActiveSnapshot() || query->snapshot != query->estate->es_snapshot)
-		return NULL;
+		return nullptr;
 	return query;
 }
 
@@ -39,7 +40,7 @@ bx_queue_call_sleep(FunctionCallInfo fcinfo, BxTopic topic, uint32 version, Time
 	QueryDesc *query = lone_caller(fcinfo);
 
 	/* After an error the portal has failed, and its executor is not touched again. */
-	if (query != NULL)
+	if (query != nullptr)
 	{
 		PopActiveSnapshot();
 		UnregisterSnapshot(query->estate->es_snapshot);
@@ -50,7 +51,7 @@ bx_queue_call_sleep(FunctionCallInfo fcinfo, BxTopic topic, uint32 version, Time
 
 	bx_topic_wait(topic, version, until);
 
-	if (query != NULL)
+	if (query != nullptr)
 	{
 		query->snapshot = RegisterSnapshot(GetTransactionSnapshot());
 		query->estate->es_snapshot = RegisterSnapshot(query->snapshot);

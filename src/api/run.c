@@ -26,8 +26,8 @@ PG_FUNCTION_INFO_V1(bx_batch_purge);
 int64
 bx_call_start(FunctionCallInfo fcinfo, TimestampTz at, int if_running)
 {
-	static const char *const running_words[] = {"error", "skip", "queue", NULL};
-	static const char *const failed_words[] = {"error", "resume", "new", NULL};
+	static const char *const running_words[] = {"error", "skip", "queue", nullptr};
+	static const char *const failed_words[] = {"error", "resume", "new", nullptr};
 	BxStart start = {.params = bx_call_json(fcinfo, 1), .at = at};
 	BxJsonBuilder builder;
 	Jsonb *options;
@@ -66,7 +66,7 @@ open_run(FunctionCallInfo fcinfo, const char *function, bool as_owner)
 
 	PreventCommandIfReadOnly(function);
 	flow = bx_control_open(run_id);
-	if (flow == NULL)
+	if (flow == nullptr)
 		bx_run_missing(run_id);
 	return flow;
 }
@@ -146,7 +146,7 @@ bx_batch_purge(PG_FUNCTION_ARGS)
 	TimestampTz before;
 
 	PreventCommandIfReadOnly("batch_purge()");
-	if (job != NULL)
+	if (job != nullptr)
 		bx_job_require_owner(bx_job_get(job));
 	if (!PG_ARGISNULL(0))
 		before = DatumGetTimestampTz(DirectFunctionCall2(

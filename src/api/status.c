@@ -21,13 +21,13 @@ PG_FUNCTION_INFO_V1(bx_holdup);
 PG_FUNCTION_INFO_V1(bx_pool_full);
 
 /* A launcher that was asked for this recently is taken to be on its way. */
-#define LAUNCH_MS 1000
+constexpr int LAUNCH_MS = 1000;
 
 /* NULL if the worker that claimed with this epoch is gone; else why it waits, or ''. */
 Datum
 bx_worker_state(PG_FUNCTION_ARGS)
 {
-	char *waiting = NULL;
+	char *waiting = nullptr;
 
 	if (!RecoveryInProgress() && !bx_slot_is_alive(PG_GETARG_INT64(0), &waiting))
 		PG_RETURN_NULL();
@@ -39,7 +39,7 @@ Datum
 bx_holdup(PG_FUNCTION_ARGS)
 {
 	const BxPool *pool = bx_pool();
-	const char *reason = NULL;
+	const char *reason = nullptr;
 
 	if (RecoveryInProgress())
 		PG_RETURN_NULL();
@@ -54,7 +54,7 @@ bx_holdup(PG_FUNCTION_ARGS)
 	else if (pool->launcher_pid == 0 &&
 			 TimestampDifferenceExceeds(pool->launcher_asked_at, GetCurrentTimestamp(), LAUNCH_MS))
 		reason = "a worker: the launcher starts at the next start, wait or restart call";
-	if (reason == NULL)
+	if (reason == nullptr)
 		PG_RETURN_NULL();
 	PG_RETURN_TEXT_P(cstring_to_text(reason));
 }

@@ -21,16 +21,16 @@ PG_FUNCTION_INFO_V1(bx_batch_run);
 PG_FUNCTION_INFO_V1(bx_batch_wait);
 
 /* Notices come less often as the wait goes on. */
-#define FIRST_NOTICE_MS 1000
-#define LONGEST_NOTICE_GAP_MS 30000
+constexpr int FIRST_NOTICE_MS = 1000;
+constexpr int LONGEST_NOTICE_GAP_MS = 30000;
 
 /* Nothing signals a standby, and a launcher that found no slot must be asked for again. */
-#define POLL_MS 1000
+constexpr int POLL_MS = 1000;
 
 static void
 begin_procedure(FunctionCallInfo fcinfo, const char *name)
 {
-	if (fcinfo->context == NULL || !IsA(fcinfo->context, CallContext) ||
+	if (fcinfo->context == nullptr || !IsA(fcinfo->context, CallContext) ||
 		castNode(CallContext, fcinfo->context)->atomic)
 		ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
 				errmsg("%s cannot run inside a transaction block", name),
@@ -47,13 +47,13 @@ look(int64 run_id)
 {
 	BxRun *run = bx_run_find(run_id);
 
-	if (run == NULL)
+	if (run == nullptr)
 		bx_run_missing(run_id);
 	else if (run->copied && bx_is_active(run->status))
 		run->status = BX_STOPPED;
 	else if (bx_is_active(run->status) ||
 			 (run->status == BX_FAILED && !run->copied && bx_unit_on_failure_pending(run_id)))
-		return NULL;
+		return nullptr;
 	return run;
 }
 
@@ -100,7 +100,7 @@ wait_for(int64 run_id, TimestampTz deadline)
 
 		MemoryContextSwitchTo(context);
 		MemoryContextReset(context);
-		if ((ended = look(run_id)) != NULL)
+		if ((ended = look(run_id)) != nullptr)
 		{
 			report_end(ended);
 			return;

@@ -14,7 +14,7 @@
  * Runs go so many at a time.  Each batch starts where the last ended, as the
  * index still has what this transaction has deleted.
  */
-#define BATCH 10000
+constexpr int BATCH = 10000;
 
 /* Few steps have anything staged, so this starts from them. */
 #define HOLDERS                                                                                    \

@@ -17,17 +17,17 @@ read_job(const char *name, const BxRows *rows)
 	BxJob *job;
 
 	if (rows->count == 0)
-		return NULL;
+		return nullptr;
 	job = palloc(sizeof(BxJob));
-	*job = (BxJob){pstrdup(name), bx_rows_oid(rows, 0, 0), bx_rows_int(rows, 0, 1),
-				   bx_rows_json(rows, 0, 2), bx_rows_text(rows, 0, 3)};
+	*job = (BxJob) {pstrdup(name), bx_rows_oid(rows, 0, 0), bx_rows_int(rows, 0, 1),
+					bx_rows_json(rows, 0, 2), bx_rows_text(rows, 0, 3)};
 	return job;
 }
 
 static BxJob *
 require_found(const char *name, BxJob *job)
 {
-	if (job == NULL)
+	if (job == nullptr)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("job \"%s\" does not exist", name),
 				errhint("The view batch_jobs lists the jobs, and batch_define() makes one."));
 	return job;

@@ -35,11 +35,11 @@ array_arg(Oid type, ArrayBuildState *array)
 void
 bx_rejects_add(int64 run_id, int64 step_id, const char *step, List *rejects)
 {
-	ArrayBuildState *phases = NULL;
-	ArrayBuildState *locations = NULL;
-	ArrayBuildState *items = NULL;
-	ArrayBuildState *states = NULL;
-	ArrayBuildState *errors = NULL;
+	ArrayBuildState *phases = nullptr;
+	ArrayBuildState *locations = nullptr;
+	ArrayBuildState *items = nullptr;
+	ArrayBuildState *states = nullptr;
+	ArrayBuildState *errors = nullptr;
 	ListCell *cell;
 
 	if (rejects == NIL)
@@ -87,5 +87,5 @@ bx_context_get(int64 run_id, const char *name)
 	BxRows *rows = bx_sql("SELECT value FROM batchx.context WHERE run_id = $1 AND name = $2",
 						  BX_INT(run_id), BX_TEXT(name));
 
-	return rows->count > 0 ? bx_rows_text(rows, 0, 0) : NULL;
+	return rows->count > 0 ? bx_rows_text(rows, 0, 0) : nullptr;
 }

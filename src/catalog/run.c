@@ -25,7 +25,7 @@
 #define SAVE_ARGS(r)                                                                               \
 	BX_INT((r)->id), BX_INT((r)->definition_id), BX_OID((r)->owner), BX_JSON((r)->params),         \
 		BX_TEXT(bx_status_names[(r)->status]), BX_INT((r)->attempt),                               \
-		BX_TEXT((r)->copied ? NULL : bx_extension_home()), BX_INT((r)->entry_step_id),             \
+		BX_TEXT((r)->copied ? nullptr : bx_extension_home()), BX_INT((r)->entry_step_id),          \
 		BX_JSON((r)->tuning), BX_TIME((r)->start_at), BX_INT((r)->steps),                          \
 		BX_TEXT((r)->failure.sqlstate), BX_TEXT((r)->failure.text),                                \
 		BX_BOOL(bx_is_active((r)->status)), BX_TEXT((r)->entry_step)
@@ -65,7 +65,7 @@ bx_run_find(int64 id)
 {
 	BxRows *rows = bx_sql(SELECT_RUNS " WHERE id = $1", BX_INT(id));
 
-	return rows->count > 0 ? read_run(rows, 0) : NULL;
+	return rows->count > 0 ? read_run(rows, 0) : nullptr;
 }
 
 void
@@ -95,7 +95,7 @@ bx_run_latest(const char *job)
 static void
 announce(const BxRun *run, const char *event, const char *detail)
 {
-	bx_event_add(run->id, NULL, event, detail);
+	bx_event_add(run->id, nullptr, event, detail);
 	bx_wake_listeners(psprintf("{\"run_id\": " INT64_FORMAT ", \"status\": \"%s\"}", run->id,
 							   bx_status_names[run->status]));
 	if (!bx_is_active(run->status))
@@ -120,7 +120,7 @@ bx_run_insert(BxRun *run)
 	run->root_id = bx_rows_int(rows, 0, 1);
 	run->status = BX_QUEUED;
 	run->attempt = 1;
-	announce(run, "queued", NULL);
+	announce(run, "queued", nullptr);
 }
 
 void
@@ -159,8 +159,8 @@ bx_run_set_status(BxRun *run, BxStatus status, const char *event, const char *de
 void
 bx_run_forget_failure(BxRun *run)
 {
-	if (run->failure.sqlstate != NULL && !bx_unit_on_failure_pending(run->id))
-		run->failure = (BxFailure){0};
+	if (run->failure.sqlstate != nullptr && !bx_unit_on_failure_pending(run->id))
+		run->failure = (BxFailure) {};
 }
 
 List *
@@ -170,7 +170,7 @@ bx_runs_unfinished(const char *job, Jsonb *params)
 	List *runs = NIL;
 
 	/* "+ 0" keeps the planner from walking the job's whole history in order. */
-	if (params != NULL)
+	if (params != nullptr)
 		rows = bx_sql(SELECT_RUNS UNFINISHED SAME_PARAMS " ORDER BY id + 0 DESC", BX_TEXT(job),
 					  BX_JSON(params));
 	else

@@ -28,7 +28,7 @@
 #include "catalog/sql.h"
 #include "compat.h"
 
-#define MAX_ARGS 32
+constexpr int MAX_ARGS = 32;
 
 typedef struct KeptPlan
 {
@@ -36,7 +36,7 @@ typedef struct KeptPlan
 	SPIPlanPtr plan;
 } KeptPlan;
 
-static HTAB *kept_plans = NULL;
+static HTAB *kept_plans = nullptr;
 
 /* Returns the extension's schema, or InvalidOid if it is not installed. */
 static Oid
@@ -44,14 +44,14 @@ find_extension(Oid *extension)
 {
 	Relation catalog = table_open(ExtensionRelationId, AccessShareLock);
 	Oid schema = InvalidOid;
-	char *version = NULL;
+	char *version = nullptr;
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple tuple;
 
 	ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ,
 				CStringGetDatum("batchx"));
-	scan = systable_beginscan(catalog, ExtensionNameIndexId, true, NULL, 1, &key);
+	scan = systable_beginscan(catalog, ExtensionNameIndexId, true, nullptr, 1, &key);
 	tuple = systable_getnext(scan);
 	if (HeapTupleIsValid(tuple))
 	{
@@ -65,7 +65,7 @@ find_extension(Oid *extension)
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
 
-	if (version != NULL && strcmp(version, BX_VERSION) != 0)
+	if (version != nullptr && strcmp(version, BX_VERSION) != 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the batchx library is version %s, but this database has version %s",
 					   BX_VERSION, version),
@@ -121,21 +121,21 @@ get_plan(const char *text, int nargs, Oid *types)
 	KeptPlan *kept;
 	SPIPlanPtr plan;
 
-	if (kept_plans == NULL)
+	if (kept_plans == nullptr)
 	{
 		HASHCTL control = {.keysize = sizeof(const char *), .entrysize = sizeof(KeptPlan)};
 
 		kept_plans = hash_create("batchx plans", 64, &control, HASH_ELEM | HASH_BLOBS);
 	}
-	kept = hash_search(kept_plans, &text, HASH_FIND, NULL);
-	if (kept != NULL)
+	kept = hash_search(kept_plans, &text, HASH_FIND, nullptr);
+	if (kept != nullptr)
 		return kept->plan;
 
 	(void) bx_extension_schema();
 	plan = SPI_prepare_cursor(text, nargs, types, CURSOR_OPT_GENERIC_PLAN);
-	if (plan == NULL || SPI_keepplan(plan) != 0)
+	if (plan == nullptr || SPI_keepplan(plan) != 0)
 		elog(ERROR, "could not prepare \"%s\": %s", text, SPI_result_code_string(SPI_result));
-	kept = hash_search(kept_plans, &text, HASH_ENTER, NULL);
+	kept = hash_search(kept_plans, &text, HASH_ENTER, nullptr);
 	kept->plan = plan;
 	return plan;
 }
@@ -153,7 +153,7 @@ copy_result(void)
 	TupleDesc desc;
 
 	rows->processed = SPI_processed;
-	if (SPI_tuptable == NULL)
+	if (SPI_tuptable == nullptr)
 		return rows;
 	desc = SPI_tuptable->tupdesc;
 	rows->count = (int) SPI_tuptable->numvals;
@@ -184,9 +184,9 @@ copy_result(void)
 static void
 execute(const char *text, const BxArg *args)
 {
-	Oid types[MAX_ARGS] = {0};
-	Datum values[MAX_ARGS] = {0};
-	char nulls[MAX_ARGS] = {0};
+	Oid types[MAX_ARGS] = {};
+	Datum values[MAX_ARGS] = {};
+	char nulls[MAX_ARGS] = {};
 	int nargs;
 	int result;
 
@@ -254,7 +254,7 @@ bx_rows_text(const BxRows *rows, int row, int column)
 {
 	Datum value = bx_rows_datum(rows, row, column);
 
-	return bx_rows_isnull(rows, row, column) ? NULL : TextDatumGetCString(value);
+	return bx_rows_isnull(rows, row, column) ? nullptr : TextDatumGetCString(value);
 }
 
 double

@@ -21,7 +21,7 @@ typedef struct BxArg
 	bool isnull;
 } BxArg;
 
-#define BX_ARG(type, value, isnull) ((BxArg){(type), (value), (isnull)})
+#define BX_ARG(type, value, isnull) ((BxArg) {(type), (value), (isnull)})
 #define BX_INT(value) BX_ARG(INT8OID, Int64GetDatum(value), false)
 #define BX_OID(value) BX_ARG(OIDOID, ObjectIdGetDatum(value), false)
 #define BX_BOOL(value) BX_ARG(BOOLOID, BoolGetDatum(value), false)
@@ -36,13 +36,13 @@ typedef struct BxArg
 static inline BxArg
 bx_arg_pointer(Oid type, const void *value)
 {
-	return BX_ARG(type, PointerGetDatum(value), value == NULL);
+	return BX_ARG(type, PointerGetDatum(value), value == nullptr);
 }
 
 static inline BxArg
 bx_arg_text(const char *value)
 {
-	return bx_arg_pointer(TEXTOID, value ? cstring_to_text(value) : NULL);
+	return bx_arg_pointer(TEXTOID, value ? cstring_to_text(value) : nullptr);
 }
 
 /* A result, in the caller's memory context, with nothing left toasted. */
@@ -60,7 +60,7 @@ typedef struct BxRows
  * string constant, because its plan is kept under its address.
  */
 #define bx_sql(...) bx_sql_with(__VA_ARGS__, BX_ARG(InvalidOid, 0, true))
-#define bx_sql_with(text, ...) bx_sql_run(text, (const BxArg[]){__VA_ARGS__})
+#define bx_sql_with(text, ...) bx_sql_run(text, (const BxArg[]) {__VA_ARGS__})
 extern BxRows *bx_sql_run(const char *text, const BxArg *args);
 
 /* Rows and columns count from 0.  NULL reads as zero, false or a null pointer. */

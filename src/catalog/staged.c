@@ -25,13 +25,13 @@ put(const BxShelf *shelf, int64 seq, const bytea *data, const char *path, bool p
 void
 bx_staged_put(const BxShelf *shelf, int64 seq, const bytea *data, bool precious)
 {
-	put(shelf, seq, data, NULL, precious);
+	put(shelf, seq, data, nullptr, precious);
 }
 
 void
 bx_staged_put_file(const BxShelf *shelf, int64 seq, const char *path, bool precious)
 {
-	put(shelf, seq, NULL, path, precious);
+	put(shelf, seq, nullptr, path, precious);
 }
 
 static List *

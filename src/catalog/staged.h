@@ -20,7 +20,7 @@ typedef struct BxShelf
 	int partition; /* or BX_ALL_PARTITIONS, for what they share */
 } BxShelf;
 
-#define BX_ALL_PARTITIONS (-1)
+constexpr int BX_ALL_PARTITIONS = -1;
 
 typedef struct BxStaged
 {

@@ -8,12 +8,12 @@
 #include "util/attempt.h"
 
 const char *const bx_status_names[] = {"held",	 "queued",	  "running",   "stopping", "stopped",
-									   "failed", "completed", "abandoned", NULL};
+									   "failed", "completed", "abandoned", nullptr};
 
 int
 bx_word_index(const char *const *words, const char *word)
 {
-	for (int i = 0; words[i] != NULL; i++)
+	for (int i = 0; words[i] != nullptr; i++)
 	{
 		if (strcmp(words[i], word) == 0)
 			return i;
@@ -24,5 +24,5 @@ bx_word_index(const char *const *words, const char *word)
 BxFailure
 bx_failure(const ErrorData *error)
 {
-	return (BxFailure){pstrdup(unpack_sql_state(error->sqlerrcode)), bx_error_text(error)};
+	return (BxFailure) {pstrdup(unpack_sql_state(error->sqlerrcode)), bx_error_text(error)};
 }

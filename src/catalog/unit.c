@@ -9,7 +9,7 @@
 #include "shared/wake.h"
 
 /* Of the position, the writer's state and the targets. */
-#define CHECKPOINT_FORMAT 1
+constexpr int CHECKPOINT_FORMAT = 1;
 
 #define SELECT_UNITS                                                                               \
 	"SELECT id, run_id, step_id, partition, owner::oid, status, due_at, waiting, parked, epoch,"   \
@@ -38,7 +38,7 @@
 	" WHERE u.status IN ('queued', 'running') AND r.home = (SELECT home FROM batchx.here)"
 
 static const char *const phase_names[] = {"start",	"began", "work", "written",
-										  "finish", "done",	 NULL};
+										  "finish", "done",	 nullptr};
 
 static BxUnit *
 read_unit(const BxRows *rows, int row)
@@ -83,7 +83,7 @@ bx_unit_find(int64 id)
 {
 	BxRows *rows = bx_sql(SELECT_UNITS " WHERE id = $1", BX_INT(id));
 
-	return rows->count > 0 ? read_unit(rows, 0) : NULL;
+	return rows->count > 0 ? read_unit(rows, 0) : nullptr;
 }
 
 List *
@@ -190,9 +190,9 @@ read_candidates(const BxRows *rows)
 	{
 		BxCandidate *candidate = palloc(sizeof(BxCandidate));
 
-		*candidate = (BxCandidate){bx_rows_int(rows, i, 0), bx_rows_int(rows, i, 1),
-								   bx_rows_oid(rows, i, 2), bx_rows_bool(rows, i, 3),
-								   bx_rows_int(rows, i, 4), bx_rows_int(rows, i, 5)};
+		*candidate = (BxCandidate) {bx_rows_int(rows, i, 0), bx_rows_int(rows, i, 1),
+									bx_rows_oid(rows, i, 2), bx_rows_bool(rows, i, 3),
+									bx_rows_int(rows, i, 4), bx_rows_int(rows, i, 5)};
 		candidates = lappend(candidates, candidate);
 	}
 	return candidates;

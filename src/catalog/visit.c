@@ -20,7 +20,7 @@ read_visit(const BxRows *rows, int row)
 	int column = 0;
 
 	if (row >= rows->count)
-		return NULL;
+		return nullptr;
 	visit = palloc(sizeof(BxVisit));
 	visit->id = bx_rows_int(rows, row, column++);
 	visit->run_id = bx_rows_int(rows, row, column++);
@@ -226,5 +226,5 @@ bx_visit_count(int64 id, const char *name)
 						  " FROM batchx.unit_sums WHERE step_id = $1",
 						  BX_INT(id), BX_TEXT(name));
 
-	return rows->count > 0 ? bx_rows_text(rows, 0, 0) : NULL;
+	return rows->count > 0 ? bx_rows_text(rows, 0, 0) : nullptr;
 }

@@ -15,7 +15,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define BOOLOID 16
+constexpr int BOOLOID = 16;
 
 /* One request is served at a time, so none may wait for long. */
 #define CONNECT_SECONDS "5"
@@ -58,9 +58,9 @@ connect_with(const BxAddress *address, const char *password)
 									"password",
 									"dbname",
 									"client_encoding",
-									NULL};
+									nullptr};
 	const char *const values[] = {"batchx-console",
-								  getenv("PGCONNECT_TIMEOUT") ? NULL : CONNECT_SECONDS,
+								  getenv("PGCONNECT_TIMEOUT") ? nullptr : CONNECT_SECONDS,
 								  SILENCE_MILLISECONDS,
 								  address->host,
 								  address->port,
@@ -68,7 +68,7 @@ connect_with(const BxAddress *address, const char *password)
 								  password,
 								  address->dbname,
 								  "UTF8",
-								  NULL};
+								  nullptr};
 
 	return bx_allocated(PQconnectdbParams(keywords, values, true));
 }
@@ -77,7 +77,7 @@ connect_with(const BxAddress *address, const char *password)
 bool
 bx_database_connect(const BxAddress *address)
 {
-	connection = connect_with(address, NULL);
+	connection = connect_with(address, nullptr);
 	if (PQconnectionNeedsPassword(connection) && isatty(STDIN_FILENO))
 	{
 		PQfinish(connection);
@@ -115,7 +115,7 @@ report_failure(BxRequest *request, const PGresult *result)
 {
 	static const int parts[] = {PG_DIAG_MESSAGE_DETAIL, PG_DIAG_MESSAGE_HINT};
 	const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-	bool lost = sqlstate == NULL || PQstatus(connection) != CONNECTION_OK;
+	bool lost = sqlstate == nullptr || PQstatus(connection) != CONNECTION_OK;
 	BxText text;
 	FILE *out = bx_text_open(&text);
 
@@ -127,7 +127,7 @@ report_failure(BxRequest *request, const PGresult *result)
 				sqlstate);
 		for (size_t i = 0; i < lengthof(parts); i++)
 		{
-			if (PQresultErrorField(result, parts[i]) != NULL)
+			if (PQresultErrorField(result, parts[i]) != nullptr)
 				fprintf(out, "\n%s", PQresultErrorField(result, parts[i]));
 		}
 	}
@@ -145,7 +145,7 @@ accept_result(BxRequest *request, PGresult *result)
 
 	results = bx_allocated(realloc(results, (result_count + 1) * sizeof(PGresult *)));
 	results[result_count++] = result;
-	return (BxRow){.result = result};
+	return (BxRow) {.result = result};
 }
 
 /* Returns a row with the session's database, role and zone. */
@@ -160,12 +160,12 @@ bx_database_begin(BxRequest *request, bool changing)
 	{
 		PQclear(result);
 		PQreset(connection);
-		result = PQstatus(connection) == CONNECTION_OK ? PQexec(connection, sql) : NULL;
+		result = PQstatus(connection) == CONNECTION_OK ? PQexec(connection, sql) : nullptr;
 	}
 
 	session = accept_result(request, result);
 	schema = bx_row_text(session, "schema");
-	if (schema == NULL)
+	if (schema == nullptr)
 		bx_request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE,
 						"batchx is not installed in this database.\n"
 						"Run CREATE EXTENSION batchx, or name another database with --dbname.");
@@ -189,7 +189,7 @@ qualify(const char *sql)
 	BxText text;
 	FILE *out = bx_text_open(&text);
 
-	for (const char *name; (name = strstr(sql, " batch_")) != NULL; sql = name + 1)
+	for (const char *name; (name = strstr(sql, " batch_")) != nullptr; sql = name + 1)
 		fprintf(out, "%.*s %s.", (int) (name - sql), sql, schema);
 	fputs(sql, out);
 	return bx_text_close(&text);
@@ -201,11 +201,11 @@ bx_database_query(BxRequest *request, const char *sql, int count, const char *co
 	char *qualified;
 	PGresult *result;
 
-	if (request->problem != NULL)
+	if (request->problem != nullptr)
 		return BX_NO_ROW;
 
 	qualified = qualify(sql);
-	result = PQexecParams(connection, qualified, count, NULL, values, NULL, NULL, 0);
+	result = PQexecParams(connection, qualified, count, nullptr, values, nullptr, nullptr, 0);
 	free(qualified);
 	return accept_result(request, result);
 }
@@ -237,7 +237,7 @@ bx_row_text(BxRow row, const char *column)
 	int field = PQfnumber(row.result, column);
 
 	if (field < 0 || !bx_row_exists(row) || PQgetisnull(row.result, row.number, field))
-		return NULL;
+		return nullptr;
 	return PQgetvalue(row.result, row.number, field);
 }
 
@@ -246,7 +246,7 @@ bx_row_number(BxRow row, const char *column)
 {
 	const char *text = bx_row_text(row, column);
 
-	return text ? strtod(text, NULL) : 0;
+	return text ? strtod(text, nullptr) : 0;
 }
 
 /* Is the value neither null nor false? */

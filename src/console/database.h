@@ -26,7 +26,7 @@ typedef struct BxRow
 	int number;
 } BxRow;
 
-#define BX_NO_ROW ((BxRow){0})
+#define BX_NO_ROW ((BxRow) {})
 
 #define bx_each_row(row, first) for (BxRow row = (first); bx_row_exists(row); (row).number++)
 
@@ -39,8 +39,8 @@ extern BxRow bx_database_query(BxRequest *request, const char *sql, int count,
 
 /* Run a statement with one or more strings bound to $1, $2 and so on. */
 #define bx_query(request, sql, ...)                                                                \
-	bx_database_query(request, sql, lengthof(((const char *[]){__VA_ARGS__})),                     \
-					  (const char *[]){__VA_ARGS__})
+	bx_database_query(request, sql, lengthof(((const char *[]) {__VA_ARGS__})),                    \
+					  (const char *[]) {__VA_ARGS__})
 
 extern bool bx_row_exists(BxRow row);
 extern int bx_row_count(BxRow row);

@@ -32,7 +32,7 @@ is_token(const char *given, const char *token)
 {
 	int difference = 0;
 
-	if (given == NULL || strlen(given) != BX_TOKEN_LENGTH)
+	if (given == nullptr || strlen(given) != BX_TOKEN_LENGTH)
 		return false;
 	for (int i = 0; i < BX_TOKEN_LENGTH; i++)
 		difference |= given[i] ^ token[i];
@@ -45,7 +45,7 @@ is_loopback(const char *host)
 {
 	static const char *const names[] = {"127.0.0.1", "localhost", "[::1]"};
 
-	for (size_t i = 0; host != NULL && i < lengthof(names); i++)
+	for (size_t i = 0; host != nullptr && i < lengthof(names); i++)
 	{
 		size_t length = strlen(names[i]);
 
@@ -74,10 +74,10 @@ is_cross_site(struct MHD_Connection *connection, const char *host)
 	const char *origin = header(connection, "Origin");
 	const char *site = header(connection, "Sec-Fetch-Site");
 
-	if (site != NULL && strcmp(site, "same-origin") != 0)
+	if (site != nullptr && strcmp(site, "same-origin") != 0)
 		return true;
-	return origin != NULL && (strncmp(origin, scheme, strlen(scheme)) != 0 ||
-							  strcasecmp(origin + strlen(scheme), host) != 0);
+	return origin != nullptr && (strncmp(origin, scheme, strlen(scheme)) != 0 ||
+								 strcasecmp(origin + strlen(scheme), host) != 0);
 }
 
 /* Why a request must be refused, or NULL. */
@@ -92,5 +92,5 @@ bx_guard_refusal(struct MHD_Connection *connection, const char *token, bool chan
 		return "Open the address that batchx-console printed when it started.\n";
 	if (changing && is_cross_site(connection, host))
 		return "Only the console's own pages may ask for a change.\n";
-	return NULL;
+	return nullptr;
 }

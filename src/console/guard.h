@@ -8,7 +8,7 @@
 #include <microhttpd.h>
 #include <stdbool.h>
 
-#define BX_TOKEN_LENGTH 32
+constexpr int BX_TOKEN_LENGTH = 32;
 
 extern bool bx_guard_make_token(char token[BX_TOKEN_LENGTH + 1]);
 extern const char *bx_guard_refusal(struct MHD_Connection *connection, const char *token,

@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MAX_NAME 64
+constexpr int MAX_NAME = 64;
 
 typedef struct Format
 {
@@ -25,7 +25,7 @@ write_escaped(BxRequest *request, const char *text, size_t limit)
 {
 	for (size_t i = 0; i < limit && text[i] != '\0'; i++)
 	{
-		if (strchr("&<>\"'", text[i]) != NULL)
+		if (strchr("&<>\"'", text[i]) != nullptr)
 			fprintf(request->out, "&#%d;", text[i]);
 		else
 			fputc(text[i], request->out);
@@ -91,13 +91,13 @@ write_url_part(BxRequest *request, const char *value)
 static void
 write_count(BxRequest *request, const char *value)
 {
-	bx_html_count(request, strtod(value, NULL));
+	bx_html_count(request, strtod(value, nullptr));
 }
 
 static void
 write_duration(BxRequest *request, const char *value)
 {
-	bx_html_duration(request, strtod(value, NULL));
+	bx_html_duration(request, strtod(value, nullptr));
 }
 
 /* A timestamp in ISO style, to the second. */
@@ -115,7 +115,7 @@ static const Format formats[] = {
 static bool
 is_set(BxRequest *request, BxRow row, const char *name)
 {
-	return *name == '$' ? bx_request_field(request, name + 1) != NULL : bx_row_has(row, name);
+	return *name == '$' ? bx_request_field(request, name + 1) != nullptr : bx_row_has(row, name);
 }
 
 /* Write "name" or "name:format".  A null leaves no trace. */
@@ -126,7 +126,7 @@ write_value(BxRequest *request, BxRow row, char *placeholder)
 	const char *name = strsep(&format, ":");
 	const char *value = *name == '$' ? bx_request_field(request, name + 1) : bx_row_text(row, name);
 
-	for (size_t i = 0; value != NULL && i < lengthof(formats); i++)
+	for (size_t i = 0; value != nullptr && i < lengthof(formats); i++)
 	{
 		if (strcmp(formats[i].name, format ? format : "") == 0)
 			formats[i].write(request, value);
@@ -148,7 +148,7 @@ skip_branch(const char *markup)
 void
 bx_html(BxRequest *request, BxRow row, const char *markup)
 {
-	for (const char *open; (open = strchr(markup, '{')) != NULL;)
+	for (const char *open; (open = strchr(markup, '{')) != nullptr;)
 	{
 		int length = (int) strcspn(open + 1, "}");
 		char name[MAX_NAME];

@@ -14,7 +14,7 @@
 #include "console/server.h"
 
 /* As psql's. */
-#define EXIT_NO_CONNECTION 2
+constexpr int EXIT_NO_CONNECTION = 2;
 
 typedef struct Options
 {
@@ -43,7 +43,7 @@ static const char usage[] =
 static _Noreturn void
 fail_usage(const char *mistake, const char *argument)
 {
-	if (mistake != NULL)
+	if (mistake != nullptr)
 		fprintf(stderr, "batchx-console: %s: \"%s\"\n", mistake, argument);
 	fputs("Try \"batchx-console --help\" for more information.\n", stderr);
 	exit(EXIT_FAILURE);
@@ -64,14 +64,14 @@ static Options
 parse_options(int argc, char **argv)
 {
 	static const struct option known[] = {
-		{"port", required_argument, NULL, 'P'},		{"dbname", required_argument, NULL, 'd'},
-		{"host", required_argument, NULL, 'h'},		{"db-port", required_argument, NULL, 'p'},
-		{"username", required_argument, NULL, 'U'}, {"version", no_argument, NULL, 'V'},
-		{"help", no_argument, NULL, 'H'},			{0},
+		{"port", required_argument, nullptr, 'P'},	   {"dbname", required_argument, nullptr, 'd'},
+		{"host", required_argument, nullptr, 'h'},	   {"db-port", required_argument, nullptr, 'p'},
+		{"username", required_argument, nullptr, 'U'}, {"version", no_argument, nullptr, 'V'},
+		{"help", no_argument, nullptr, 'H'},		   {},
 	};
-	Options options = {0};
+	Options options = {};
 
-	for (int option; (option = getopt_long(argc, argv, "d:h:p:U:V", known, NULL)) != -1;)
+	for (int option; (option = getopt_long(argc, argv, "d:h:p:U:V", known, nullptr)) != -1;)
 	{
 		switch (option)
 		{
@@ -97,13 +97,13 @@ parse_options(int argc, char **argv)
 				fputs(usage, stdout);
 				exit(EXIT_SUCCESS);
 			default:
-				fail_usage(NULL, NULL);
+				fail_usage(nullptr, nullptr);
 		}
 	}
 
-	if (optind < argc && options.database.dbname == NULL)
+	if (optind < argc && options.database.dbname == nullptr)
 		options.database.dbname = argv[optind++];
-	if (optind < argc && options.database.user == NULL)
+	if (optind < argc && options.database.user == nullptr)
 		options.database.user = argv[optind++];
 	if (optind < argc)
 		fail_usage("too many arguments", argv[optind]);
@@ -124,14 +124,14 @@ main(int argc, char **argv)
 	sigemptyset(&endings);
 	sigaddset(&endings, SIGINT);
 	sigaddset(&endings, SIGTERM);
-	pthread_sigmask(SIG_BLOCK, &endings, NULL);
+	pthread_sigmask(SIG_BLOCK, &endings, nullptr);
 
 	if (!bx_server_start(options.port))
 		return EXIT_FAILURE;
 	sigwait(&endings, &received);
 
 	/* Stopping lets the request in hand finish.  A second signal does not wait for that. */
-	pthread_sigmask(SIG_UNBLOCK, &endings, NULL);
+	pthread_sigmask(SIG_UNBLOCK, &endings, nullptr);
 	bx_server_stop();
 	bx_database_close();
 	return EXIT_SUCCESS;

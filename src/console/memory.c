@@ -12,7 +12,7 @@
 void *
 bx_allocated(void *pointer)
 {
-	if (pointer == NULL)
+	if (pointer == nullptr)
 	{
 		fputs("batchx-console: out of memory\n", stderr);
 		exit(EXIT_FAILURE);
@@ -31,5 +31,5 @@ bx_text_open(BxText *text)
 char *
 bx_text_close(BxText *text)
 {
-	return bx_allocated(fclose(text->stream) == 0 ? text->data : NULL);
+	return bx_allocated(fclose(text->stream) == 0 ? text->data : nullptr);
 }

@@ -23,7 +23,7 @@ bx_page_at(const char *path)
 		if (strcmp(pages[i]->path, path) == 0)
 			return pages[i];
 	}
-	return NULL;
+	return nullptr;
 }
 
 /* The row of the job, run or queue that a field names.  The request fails if there is none. */
@@ -86,7 +86,7 @@ render(const BxPage *page, BxRequest *request, const char *refusal)
 {
 	BxRow session = bx_database_begin(request, false);
 	char *content = capture(request, page->show);
-	bool failed = request->problem != NULL;
+	bool failed = request->problem != nullptr;
 	BxText text;
 
 	request->out = bx_text_open(&text);
@@ -108,7 +108,7 @@ render(const BxPage *page, BxRequest *request, const char *refusal)
 char *
 bx_page_serve(const BxPage *page, BxRequest *request, bool posted)
 {
-	char *refusal = NULL;
+	char *refusal = nullptr;
 	unsigned refused_with = 0;
 	char *text;
 
@@ -118,7 +118,7 @@ bx_page_serve(const BxPage *page, BxRequest *request, bool posted)
 		bx_database_begin(request, true);
 		text = capture(request, page->change);
 		bx_database_end(request);
-		if (request->problem == NULL)
+		if (request->problem == nullptr)
 		{
 			request->status = MHD_HTTP_SEE_OTHER;
 			return text;
@@ -126,11 +126,11 @@ bx_page_serve(const BxPage *page, BxRequest *request, bool posted)
 		free(text);
 		refusal = request->problem;
 		refused_with = request->status;
-		request->problem = NULL;
+		request->problem = nullptr;
 	}
 
 	text = render(page, request, refusal);
-	if (refusal != NULL)
+	if (refusal != nullptr)
 		request->status = refused_with;
 	free(refusal);
 	return text;

@@ -9,7 +9,7 @@
 
 #include "console/memory.h"
 
-#define MAX_NUMBER 1000000000L
+constexpr long MAX_NUMBER = 1000000000;
 
 /* Begin a field, whose value follows in pieces. */
 void
@@ -28,9 +28,9 @@ bx_request_append(BxRequest *request, const char *data, size_t size)
 {
 	BxField *field = request->fields;
 
-	if (field == NULL || size == 0)
+	if (field == nullptr || size == 0)
 		return;
-	request->has_nul |= memchr(data, '\0', size) != NULL;
+	request->has_nul |= memchr(data, '\0', size) != nullptr;
 	field->value = bx_allocated(realloc(field->value, field->size + size + 1));
 	memcpy(field->value + field->size, data, size);
 	field->size += size;
@@ -41,12 +41,12 @@ bx_request_append(BxRequest *request, const char *data, size_t size)
 const char *
 bx_request_field(const BxRequest *request, const char *name)
 {
-	for (const BxField *field = request->fields; field != NULL; field = field->next)
+	for (const BxField *field = request->fields; field != nullptr; field = field->next)
 	{
 		if (strcmp(field->name, name) == 0)
-			return field->size > 0 ? field->value : NULL;
+			return field->size > 0 ? field->value : nullptr;
 	}
-	return NULL;
+	return nullptr;
 }
 
 /* A field that counts rows, or 0 if it is no such count. */
@@ -54,7 +54,7 @@ long
 bx_request_number(const BxRequest *request, const char *name)
 {
 	const char *value = bx_request_field(request, name);
-	long number = value ? strtol(value, NULL, 10) : 0;
+	long number = value ? strtol(value, nullptr, 10) : 0;
 
 	return number > 0 && number <= MAX_NUMBER ? number : 0;
 }
@@ -63,7 +63,7 @@ bx_request_number(const BxRequest *request, const char *name)
 void
 bx_request_fail(BxRequest *request, unsigned status, const char *problem)
 {
-	if (request->problem != NULL)
+	if (request->problem != nullptr)
 		return;
 	request->status = status;
 	request->problem = bx_allocated(strdup(problem));
@@ -72,7 +72,7 @@ bx_request_fail(BxRequest *request, unsigned status, const char *problem)
 void
 bx_request_release(BxRequest *request)
 {
-	while (request->fields != NULL)
+	while (request->fields != nullptr)
 	{
 		BxField *field = request->fields;
 

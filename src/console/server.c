@@ -16,9 +16,9 @@
 #include "console/guard.h"
 #include "console/page.h"
 
-#define MAX_BODY_BYTES (1024 * 1024)
-#define FORM_BUFFER_BYTES 4096
-#define IDLE_SECONDS 60
+constexpr int MAX_BODY_BYTES = 1024 * 1024;
+constexpr int FORM_BUFFER_BYTES = 4096;
+constexpr int IDLE_SECONDS = 60;
 
 /* A request whose body may still be arriving. */
 typedef struct Exchange
@@ -88,7 +88,7 @@ take_form_data(void *request, enum MHD_ValueKind kind, const char *name, const c
 			   const char *type, const char *encoding, const char *data, uint64_t offset,
 			   size_t size)
 {
-	if (name == NULL)
+	if (name == nullptr)
 		return MHD_NO;
 	if (offset == 0)
 		bx_request_add(request, name);
@@ -117,16 +117,16 @@ take_body(Exchange *exchange, const char *data, size_t size)
 	exchange->body_bytes += size;
 	if (exchange->body_bytes <= MAX_BODY_BYTES && !exchange->unreadable)
 		exchange->unreadable =
-			exchange->form == NULL || MHD_post_process(exchange->form, data, size) != MHD_YES;
+			exchange->form == nullptr || MHD_post_process(exchange->form, data, size) != MHD_YES;
 }
 
 /* This is what hands over the end of the last field. */
 static void
 finish_body(Exchange *exchange)
 {
-	if (exchange->form != NULL && MHD_destroy_post_processor(exchange->form) != MHD_YES)
+	if (exchange->form != nullptr && MHD_destroy_post_processor(exchange->form) != MHD_YES)
 		exchange->unreadable = true;
-	exchange->form = NULL;
+	exchange->form = nullptr;
 }
 
 static void
@@ -135,12 +135,12 @@ close_exchange(void *unused, struct MHD_Connection *connection, void **state,
 {
 	Exchange *exchange = *state;
 
-	if (exchange == NULL)
+	if (exchange == nullptr)
 		return;
 	finish_body(exchange);
 	bx_request_release(&exchange->request);
 	free(exchange);
-	*state = NULL;
+	*state = nullptr;
 }
 
 static enum MHD_Result
@@ -163,7 +163,7 @@ route(struct MHD_Connection *connection, Exchange *exchange, const char *path, c
 {
 	const BxPage *page = bx_page_at(path);
 	bool posted = strcmp(method, MHD_HTTP_METHOD_POST) == 0;
-	bool can_change = page != NULL && page->change != NULL;
+	bool can_change = page != nullptr && page->change != nullptr;
 
 	if (posted
 			? !can_change
@@ -174,7 +174,7 @@ route(struct MHD_Connection *connection, Exchange *exchange, const char *path, c
 		return refuse(connection, MHD_HTTP_CONTENT_TOO_LARGE, "A form may hold at most 1 MB.\n");
 	if (exchange->unreadable || exchange->request.has_nul)
 		return refuse(connection, MHD_HTTP_BAD_REQUEST, "The request is not a form of text.\n");
-	if (page != NULL)
+	if (page != nullptr)
 		return answer_page(connection, page, &exchange->request, posted);
 
 	for (size_t i = 0; i < lengthof(assets); i++)
@@ -191,12 +191,12 @@ static enum MHD_Result
 handle(void *unused, struct MHD_Connection *connection, const char *path, const char *method,
 	   const char *version, const char *data, size_t *size, void **state)
 {
-	if (*state == NULL)
+	if (*state == nullptr)
 	{
 		bool posted = strcmp(method, MHD_HTTP_METHOD_POST) == 0;
 		const char *refusal = bx_guard_refusal(connection, token, posted);
 
-		if (refusal != NULL)
+		if (refusal != nullptr)
 			return refuse(connection, MHD_HTTP_FORBIDDEN, refusal);
 		*state = open_exchange(connection, posted);
 		return MHD_YES;
@@ -224,11 +224,11 @@ bx_server_start(int port)
 		return false;
 	}
 
-	listener = MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD, port, NULL, NULL, handle, NULL,
-								MHD_OPTION_SOCK_ADDR, &address, MHD_OPTION_NOTIFY_COMPLETED,
-								close_exchange, NULL, MHD_OPTION_CONNECTION_TIMEOUT,
-								(unsigned) IDLE_SECONDS, MHD_OPTION_END);
-	if (listener == NULL)
+	listener = MHD_start_daemon(
+		MHD_USE_AUTO_INTERNAL_THREAD, port, nullptr, nullptr, handle, nullptr, MHD_OPTION_SOCK_ADDR,
+		&address, MHD_OPTION_NOTIFY_COMPLETED, close_exchange, nullptr,
+		MHD_OPTION_CONNECTION_TIMEOUT, (unsigned) IDLE_SECONDS, MHD_OPTION_END);
+	if (listener == nullptr)
 	{
 		fprintf(stderr,
 				"batchx-console: could not listen on 127.0.0.1:%d: %s\n"

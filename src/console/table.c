@@ -4,7 +4,7 @@
  */
 #include "console/table.h"
 
-#define PAGE_SIZE 25
+constexpr int PAGE_SIZE = 25;
 
 static void
 write_rows(BxRequest *request, const BxTable *table, BxRow row, int count)

@@ -85,7 +85,7 @@ steps_after_tasks(const BxDefinition *definition)
 static bool
 comes_after_task(const Check *check, const BxStep *step)
 {
-	for (; step->parent != NULL; step = step->parent)
+	for (; step->parent != nullptr; step = step->parent)
 	{
 		List *siblings = step->parent->kind == BX_STEP_SEQUENCE ? step->parent->children : NIL;
 
@@ -140,13 +140,13 @@ check_with_likely_columns(BxPipeline *pipeline)
 	}
 	pipeline->reader->desc = desc;
 	error = bx_attempt(connect_pipeline, pipeline, false);
-	if (error != NULL && (error->sqlerrcode == ERRCODE_UNDEFINED_TABLE ||
-						  error->sqlerrcode == ERRCODE_UNDEFINED_SCHEMA ||
-						  error->sqlerrcode == ERRCODE_UNDEFINED_PARAMETER ||
-						  error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE ||
-						  error->sqlerrcode == ERRCODE_FEATURE_NOT_SUPPORTED ||
-						  error->sqlerrcode == ERRCODE_QUERY_CANCELED ||
-						  (error->sqlerrcode == ERRCODE_UNDEFINED_FUNCTION && all_text)))
+	if (error != nullptr && (error->sqlerrcode == ERRCODE_UNDEFINED_TABLE ||
+							 error->sqlerrcode == ERRCODE_UNDEFINED_SCHEMA ||
+							 error->sqlerrcode == ERRCODE_UNDEFINED_PARAMETER ||
+							 error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE ||
+							 error->sqlerrcode == ERRCODE_FEATURE_NOT_SUPPORTED ||
+							 error->sqlerrcode == ERRCODE_QUERY_CANCELED ||
+							 (error->sqlerrcode == ERRCODE_UNDEFINED_FUNCTION && all_text)))
 		ReThrowError(error);
 }
 
@@ -158,10 +158,10 @@ check_chunk(const Check *check)
 	BxPipeline *pipeline;
 
 	/* First what cannot be put down to an object that does not exist yet. */
-	(void) bx_skip_parse(bx_json_text(step->spec, "skip_on", NULL));
-	if (scope->processor != NULL)
+	(void) bx_skip_parse(bx_json_text(step->spec, "skip_on", nullptr));
+	if (scope->processor != nullptr)
 	{
-		BxQueryEnv env = bx_scope_env(scope, NULL);
+		BxQueryEnv env = bx_scope_env(scope, nullptr);
 
 		(void) bx_processor_create(scope->processor, &env);
 	}
@@ -169,7 +169,7 @@ check_chunk(const Check *check)
 	pipeline = bx_pipeline_create(scope, step);
 	bx_pipeline_connect(pipeline);
 	(void) bx_pacing_condition(scope, step);
-	if (pipeline->reader->desc == NULL && !OidIsValid(scope->target))
+	if (pipeline->reader->desc == nullptr && !OidIsValid(scope->target))
 		check_with_likely_columns(pipeline);
 }
 
@@ -250,12 +250,12 @@ report_step(Check *check, const BxStep *step, bool lenient, const char *name)
 
 	/* The locks on child jobs are kept; those on tables are not. */
 	error = bx_attempt(check_step, check, step->kind == BX_STEP_SUBJOB);
-	if (error == NULL)
+	if (error == nullptr)
 		return;
 	if (!check->lenient || !is_unknown_object(error))
 		bx_error_report(ERROR, error, name);
 	error->hint = "That is fine if an earlier task creates it.";
-	error->internalquery = NULL;
+	error->internalquery = nullptr;
 	error->internalpos = 0;
 	bx_error_report(WARNING, error, name);
 }
@@ -291,8 +291,8 @@ bx_check_job(const BxJob *job)
 	Jsonb *body;
 	ListCell *cell;
 
-	if (unfit != NULL)
-		bx_error_report(ERROR, unfit, NULL);
+	if (unfit != nullptr)
+		bx_error_report(ERROR, unfit, nullptr);
 	foreach(cell, check.definition->all_steps)
 		check_unique_name(check.definition, lfirst(cell));
 	foreach(cell, routes)
@@ -301,7 +301,7 @@ bx_check_job(const BxJob *job)
 	check.after_tasks = steps_after_tasks(check.definition);
 
 	caller = bx_owner_enter(job->owner, check.definition->settings);
-	check.params = bx_params_bind(check.definition->params, NULL);
+	check.params = bx_params_bind(check.definition->params, nullptr);
 	foreach(cell, check.definition->all_steps)
 	{
 		const BxStep *step = lfirst(cell);
@@ -309,7 +309,7 @@ bx_check_job(const BxJob *job)
 		report_step(&check, step, comes_after_task(&check, step),
 					psprintf("step \"%s\"", step->name));
 	}
-	if (check.definition->on_failure != NULL)
+	if (check.definition->on_failure != nullptr)
 		report_step(&check, bx_definition_on_failure(check.definition),
 					may_create(check.definition->steps), "on_failure");
 	body = with_outline(job->body, check.definition);

@@ -22,11 +22,11 @@
 #include "shared/slot.h"
 
 /* A unit that is locked by a worker which is claiming it or handing it back. */
-#define LOCKED_POLL_MS 500
+constexpr int LOCKED_POLL_MS = 500;
 
 /* Interruptions in a row after which a unit is suspected of crashing the server. */
-#define SUSPECT_AFTER 3
-#define TRIAL_POLL_MS 500
+constexpr int SUSPECT_AFTER = 3;
+constexpr int TRIAL_POLL_MS = 500;
 
 /* Parks the unit and returns true if an earlier run must end first. */
 static bool
@@ -41,7 +41,7 @@ wait_for_rival(BxFlow *flow, BxUnit *unit)
 	wait.topic = bx_topic(BX_TOPIC_RUN, rival);
 	wait.version = bx_topic_version(wait.topic);
 	other = bx_run_find(rival);
-	if (other != NULL && bx_is_active(other->status))
+	if (other != nullptr && bx_is_active(other->status))
 		wait.reason = psprintf("run " INT64_FORMAT " to end", rival);
 	bx_unit_queue(unit, &wait);
 	return true;
@@ -53,9 +53,9 @@ wait_for_on_failure(const BxRun *run, BxUnit *unit)
 {
 	BxTopic topic = bx_topic(BX_TOPIC_RUN, run->id);
 
-	if (run->failure.sqlstate == NULL || !bx_unit_on_failure_pending(run->id))
+	if (run->failure.sqlstate == nullptr || !bx_unit_on_failure_pending(run->id))
 		return false;
-	bx_unit_queue(unit, &(BxWait){"on_failure to end", DT_NOEND, topic, bx_topic_version(topic)});
+	bx_unit_queue(unit, &(BxWait) {"on_failure to end", DT_NOEND, topic, bx_topic_version(topic)});
 	return true;
 }
 
@@ -71,7 +71,7 @@ is_put_off(BxFlow *flow, BxUnit *unit)
 	if (unit->owner == flow->run->owner)
 		return false;
 	unit->owner = flow->run->owner;
-	bx_unit_queue(unit, &(BxWait){0});
+	bx_unit_queue(unit, &(BxWait) {});
 	return true;
 }
 
@@ -89,8 +89,8 @@ wait_for_trial(BxUnit *unit)
 	unit->interruptions = interruptions;
 	unit->uptime = 0;
 	bx_unit_queue(unit,
-				  &(BxWait){"another run that crashes keep interrupting to make progress",
-							TimestampTzPlusMilliseconds(GetCurrentTimestamp(), TRIAL_POLL_MS)});
+				  &(BxWait) {"another run that crashes keep interrupting to make progress",
+							 TimestampTzPlusMilliseconds(GetCurrentTimestamp(), TRIAL_POLL_MS)});
 	return true;
 }
 
@@ -98,18 +98,18 @@ wait_for_trial(BxUnit *unit)
 static BxDefinition *
 lasting_definition(int64 id)
 {
-	static MemoryContext context = NULL;
-	static BxDefinition *kept = NULL;
+	static MemoryContext context = nullptr;
+	static BxDefinition *kept = nullptr;
 	static int64 kept_id;
 	static char *kept_home;
 	MemoryContext caller;
 
-	if (kept != NULL && id == kept_id && strcmp(kept_home, bx_extension_home()) == 0)
+	if (kept != nullptr && id == kept_id && strcmp(kept_home, bx_extension_home()) == 0)
 		return kept;
-	if (context == NULL)
+	if (context == nullptr)
 		context =
 			AllocSetContextCreate(TopMemoryContext, "batchx definition", ALLOCSET_DEFAULT_SIZES);
-	kept = NULL;
+	kept = nullptr;
 	MemoryContextReset(context);
 	caller = MemoryContextSwitchTo(context);
 	kept_id = id;
@@ -147,19 +147,19 @@ mark_running(BxTurn *turn)
 	turn->after_gap = orphaned || unit->uptime != bx_pool()->created_at;
 	unit->interruptions += orphaned;
 	unit->status = BX_RUNNING;
-	unit->waiting = NULL;
+	unit->waiting = nullptr;
 	unit->parked = false;
 	bx_unit_save(unit);
-	if (turn->visit == NULL)
+	if (turn->visit == nullptr)
 		return;
 
 	if (turn->run->status == BX_QUEUED)
-		bx_run_set_status(turn->run, BX_RUNNING, "started", NULL);
+		bx_run_set_status(turn->run, BX_RUNNING, "started", nullptr);
 	if (bx_visit_begin(turn->visit))
-		bx_event_add(unit->run_id, turn->visit->name, "started", NULL);
+		bx_event_add(unit->run_id, turn->visit->name, "started", nullptr);
 	if (orphaned)
 		bx_event_add(unit->run_id, turn->visit->name, "resumed", "its worker was cut off");
-	if (turn->run->status == BX_STOPPING || turn->visit->failure.sqlstate != NULL)
+	if (turn->run->status == BX_STOPPING || turn->visit->failure.sqlstate != nullptr)
 		bx_my_slot->recalled = true;
 }
 
@@ -167,27 +167,27 @@ mark_running(BxTurn *turn)
 static bool
 is_claimable(const BxUnit *unit)
 {
-	if (unit != NULL && unit->status == BX_RUNNING)
-		return !bx_slot_is_alive(unit->epoch, NULL);
-	return unit != NULL && unit->status == BX_QUEUED;
+	if (unit != nullptr && unit->status == BX_RUNNING)
+		return !bx_slot_is_alive(unit->epoch, nullptr);
+	return unit != nullptr && unit->status == BX_QUEUED;
 }
 
 static BxTurn *
 try_claim(const BxCandidate *candidate)
 {
 	BxFlow *flow = bx_flow_open(candidate->run_id);
-	BxUnit *unit = flow ? bx_unit_find(candidate->id) : NULL;
+	BxUnit *unit = flow ? bx_unit_find(candidate->id) : nullptr;
 	BxTurn *turn;
 
 	if (!is_claimable(unit) || unit->owner != bx_my_slot->role ||
 		unit->due_at > GetCurrentTimestamp())
-		return NULL;
+		return nullptr;
 	flow->definition = lasting_definition(flow->run->definition_id);
 	unit->epoch = bx_slot_hold(unit->run_id, unit->step_id);
 	if (is_put_off(flow, unit) || wait_for_trial(unit))
 	{
 		bx_slot_let_go();
-		return NULL;
+		return nullptr;
 	}
 	turn = make_turn(flow, unit);
 	mark_running(turn);
@@ -201,16 +201,16 @@ choose(TimestampTz *next_due)
 	Datum parked = bx_topic_parked(next_due);
 	List *candidates = bx_units_due(bx_my_slot->role, parked, BX_MAX_SLOTS + 2);
 	TimestampTz now = GetCurrentTimestamp();
-	const BxCandidate *chosen = NULL;
+	const BxCandidate *chosen = nullptr;
 	ListCell *cell;
 
 	foreach(cell, candidates)
 	{
 		const BxCandidate *candidate = lfirst(cell);
 
-		if (candidate->running && bx_slot_is_alive(candidate->epoch, NULL))
+		if (candidate->running && bx_slot_is_alive(candidate->epoch, nullptr))
 			continue;
-		if (chosen != NULL || candidate->due_at > now)
+		if (chosen != nullptr || candidate->due_at > now)
 		{
 			*next_due = Min(*next_due, candidate->due_at);
 			break;
@@ -227,26 +227,26 @@ BxTurn *
 bx_turn_claim(void)
 {
 	TimestampTz next_due = DT_NOEND;
-	const BxCandidate *chosen = NULL;
-	BxTurn *turn = NULL;
+	const BxCandidate *chosen = nullptr;
+	BxTurn *turn = nullptr;
 
 	bx_transaction_begin();
 	if (bx_extension_present())
 		chosen = choose(&next_due);
-	if (chosen != NULL)
+	if (chosen != nullptr)
 		turn = try_claim(chosen);
 
 	/*
 	 * A claim that a crash loses is no interruption, so a job that crashes the
 	 * server could be resumed for ever.  Once a crash has come, wait for the disk.
 	 */
-	bx_transaction_commit(turn != NULL && (turn->unit->interruptions > 0 ||
-										   turn->run->queued_at < bx_pool()->created_at));
+	bx_transaction_commit(turn != nullptr && (turn->unit->interruptions > 0 ||
+											  turn->run->queued_at < bx_pool()->created_at));
 
 	/* Only now, or on a full disk each worker that cannot claim would summon the next. */
 	if (next_due != DT_NOEND)
 		bx_pool_demand(MyDatabaseId, bx_my_slot->role, next_due);
-	if (chosen != NULL && turn == NULL)
+	if (chosen != nullptr && turn == nullptr)
 	{
 		bx_unlock_unit();
 		bx_pool_set_state(BX_SLOT_LOOKING);
@@ -259,7 +259,7 @@ bool
 bx_unit_fail_unclaimed(const BxCandidate *candidate, const ErrorData *error)
 {
 	BxFlow *flow = bx_flow_open(candidate->run_id);
-	BxUnit *unit = flow ? bx_unit_find(candidate->id) : NULL;
+	BxUnit *unit = flow ? bx_unit_find(candidate->id) : nullptr;
 
 	if (!is_claimable(unit))
 		return false;

@@ -26,16 +26,16 @@ bx_flow_open(int64 run_id)
 	BxFlow *flow = palloc0(sizeof(BxFlow));
 
 	if (root_id == 0)
-		return NULL;
+		return nullptr;
 	bx_lock_run(root_id);
 	flow->run = bx_run_find(run_id);
-	return flow->run ? flow : NULL;
+	return flow->run ? flow : nullptr;
 }
 
 BxDefinition *
 bx_flow_definition(BxFlow *flow)
 {
-	if (flow->definition == NULL)
+	if (flow->definition == nullptr)
 		flow->definition = bx_definition_parse(bx_job_body(flow->run->definition_id));
 	return flow->definition;
 }
@@ -45,8 +45,8 @@ bx_flow_rival(BxFlow *flow, int64 before)
 {
 	const BxRun *run = flow->run;
 
-	return bx_run_active_before(run->job, bx_flow_definition(flow)->exclusive ? NULL : run->params,
-								before);
+	return bx_run_active_before(
+		run->job, bx_flow_definition(flow)->exclusive ? nullptr : run->params, before);
 }
 
 /* A failed step's error, as that of whatever holds the step. */
@@ -55,8 +55,8 @@ failure_of(const BxVisit *visit)
 {
 	if (!bx_visit_is_leaf(visit))
 		return visit->failure;
-	return (BxFailure){visit->failure.sqlstate,
-					   psprintf("step \"%s\": %s", visit->name, visit->failure.text)};
+	return (BxFailure) {visit->failure.sqlstate,
+						psprintf("step \"%s\": %s", visit->name, visit->failure.text)};
 }
 
 static void
@@ -66,8 +66,8 @@ close_visit(BxVisit *visit)
 	const char *detail = visit->failure.text;
 
 	if (visit->status == BX_STOPPED)
-		visit->exit_status = NULL;
-	else if (visit->status == BX_FAILED || visit->exit_status == NULL)
+		visit->exit_status = nullptr;
+	else if (visit->status == BX_FAILED || visit->exit_status == nullptr)
 		visit->exit_status = pstrdup(status);
 	else if (strcmp(visit->exit_status, status) != 0)
 		detail = psprintf("exit status \"%s\"", visit->exit_status);
@@ -93,7 +93,8 @@ close_like(BxVisit *visit, const BxVisit *child)
 static void
 continue_sequence(BxFlow *flow, BxVisit *visit, const BxVisit *last, const BxStep *next)
 {
-	while (last == NULL || (next && !bx_is_active(last->status) && !bx_is_resumable(last->status)))
+	while (last == nullptr ||
+		   (next && !bx_is_active(last->status) && !bx_is_resumable(last->status)))
 	{
 		last = enter(flow, next, visit);
 		next = bx_definition_following(flow->definition, next);
@@ -126,7 +127,7 @@ review_parallel(BxVisit *visit)
 static const BxStep *
 first_of_sequence(const BxFlow *flow, const BxStep *sequence)
 {
-	for (const BxStep *step = flow->jump; step != NULL; step = step->parent)
+	for (const BxStep *step = flow->jump; step != nullptr; step = step->parent)
 	{
 		if (step->parent == sequence)
 			return step;
@@ -140,7 +141,7 @@ open_visit(BxFlow *flow, const BxStep *step, BxVisit *visit, bool fresh)
 	ListCell *cell;
 
 	if (step->kind == BX_STEP_SEQUENCE)
-		continue_sequence(flow, visit, NULL, first_of_sequence(flow, step));
+		continue_sequence(flow, visit, nullptr, first_of_sequence(flow, step));
 	else if (step->kind == BX_STEP_PARALLEL)
 	{
 		foreach(cell, step->children)
@@ -161,10 +162,10 @@ next_replay(BxFlow *flow, const BxStep *step)
 {
 	BxVisit *visit;
 
-	if (flow->replayed == NULL)
+	if (flow->replayed == nullptr)
 		flow->replayed = palloc0(sizeof(int64) * list_length(flow->definition->all_steps));
 	visit = bx_visit_next_replay(flow->run->id, step->name, flow->replayed[step->number]);
-	if (visit != NULL)
+	if (visit != nullptr)
 		flow->replayed[step->number] = visit->seq;
 	return visit;
 }
@@ -173,14 +174,15 @@ next_replay(BxFlow *flow, const BxStep *step)
 static BxVisit *
 enter(BxFlow *flow, const BxStep *step, const BxVisit *parent)
 {
-	Jsonb *spec = step->kind == BX_STEP_CHUNK || step->kind == BX_STEP_SUBJOB ? step->spec : NULL;
-	BxVisit *visit = NULL;
+	Jsonb *spec =
+		step->kind == BX_STEP_CHUNK || step->kind == BX_STEP_SUBJOB ? step->spec : nullptr;
+	BxVisit *visit = nullptr;
 	bool passes;
 
 	CHECK_FOR_INTERRUPTS();
 	if (flow->run->attempt > 1)
 		visit = parent ? bx_visit_child(parent->id, step->name) : next_replay(flow, step);
-	if (visit == NULL)
+	if (visit == nullptr)
 	{
 		visit = bx_visit_insert(flow->run->id, parent ? parent->id : 0, step->name,
 								bx_step_kinds[step->kind], step->leaves, spec);
@@ -196,8 +198,8 @@ enter(BxFlow *flow, const BxStep *step, const BxVisit *parent)
 			bx_visit_clear(visit, false);
 		visit->status = BX_QUEUED;
 		visit->spec = spec;
-		visit->exit_status = NULL;
-		visit->failure = (BxFailure){0};
+		visit->exit_status = nullptr;
+		visit->failure = (BxFailure) {};
 	}
 	visit->replay = visit->passed = false;
 	bx_visit_save_last(visit);
@@ -232,19 +234,19 @@ end_run(BxFlow *flow, BxStatus status, const char *detail)
 	BxRun *run = flow->run;
 	BxVisit *parent;
 
-	bx_run_set_status(run, status, NULL, detail);
+	bx_run_set_status(run, status, nullptr, detail);
 	if (status == BX_COMPLETED)
 		bx_flow_free(flow, false);
 	if (status == BX_COMPLETED && flow->definition->once)
 		bx_job_add_completion(run->id);
-	if (status == BX_FAILED && flow->definition->on_failure != NULL)
-		bx_unit_insert(&(BxUnit){.run_id = run->id,
-								 .owner = run->owner,
-								 .status = BX_QUEUED,
-								 .due_at = GetCurrentTimestamp()});
+	if (status == BX_FAILED && flow->definition->on_failure != nullptr)
+		bx_unit_insert(&(BxUnit) {.run_id = run->id,
+								  .owner = run->owner,
+								  .status = BX_QUEUED,
+								  .due_at = GetCurrentTimestamp()});
 
-	parent = run->parent_step_id ? bx_visit_find(run->parent_step_id) : NULL;
-	if (parent != NULL && bx_is_active(parent->status) && parent->child_run_id == run->id)
+	parent = run->parent_step_id ? bx_visit_find(run->parent_step_id) : nullptr;
+	if (parent != nullptr && bx_is_active(parent->status) && parent->child_run_id == run->id)
 		bx_flow_review(bx_flow_open(parent->run_id), parent);
 }
 
@@ -254,7 +256,7 @@ fail_run(BxFlow *flow, const BxVisit *last, bool unrouted)
 {
 	const char *why = unrouted ? "and no route matches that" : "which fails the run";
 	List *visits = bx_visits_unfinished(flow->run->id);
-	BxFailure failure = {0};
+	BxFailure failure = {};
 	ListCell *cell;
 
 	foreach(cell, visits)
@@ -264,9 +266,9 @@ fail_run(BxFlow *flow, const BxVisit *last, bool unrouted)
 		if (visit->parent_id == 0 && visit->status == BX_FAILED && !visit->replay)
 			failure = failure_of(visit);
 	}
-	if (failure.sqlstate == NULL)
-		failure = (BxFailure){"55000", psprintf("step \"%s\" ended with exit status \"%s\", %s",
-												last->name, last->exit_status, why)};
+	if (failure.sqlstate == nullptr)
+		failure = (BxFailure) {"55000", psprintf("step \"%s\" ended with exit status \"%s\", %s",
+												 last->name, last->exit_status, why)};
 	else if (last->status != BX_FAILED || unrouted)
 		failure.text = psprintf("%s\nStep \"%s\" ended with exit status \"%s\", %s.", failure.text,
 								last->name, last->exit_status, why);
@@ -282,23 +284,23 @@ follow_route(BxFlow *flow, const BxStep *step, BxVisit *visit)
 
 	if (visit->status == BX_STOPPED)
 	{
-		end_run(flow, BX_STOPPED, NULL);
-		return NULL;
+		end_run(flow, BX_STOPPED, nullptr);
+		return nullptr;
 	}
 	route = bx_route_find(flow->definition, step, visit->exit_status);
-	if (route == NULL || route->finish == BX_FINISH_FAILED)
-		fail_run(flow, visit, route == NULL);
+	if (route == nullptr || route->finish == BX_FINISH_FAILED)
+		fail_run(flow, visit, route == nullptr);
 	else if (route->finish == BX_FINISH_STOPPED && !visit->gated)
 	{
 		visit->gated = true;
 		bx_visit_save(visit);
 		end_run(flow, BX_STOPPED, psprintf("by the route from step \"%s\"", step->name));
 	}
-	else if (route->to == NULL)
-		end_run(flow, BX_COMPLETED, NULL);
+	else if (route->to == nullptr)
+		end_run(flow, BX_COMPLETED, nullptr);
 	else
 		return route->to;
-	return NULL;
+	return nullptr;
 }
 
 /* Goes on from a visit for as long as the one at hand is over. */
@@ -310,12 +312,12 @@ proceed(BxFlow *flow, BxVisit *visit)
 		const BxStep *step = bx_definition_require_step(bx_flow_definition(flow), visit->name);
 		BxVisit *child = visit;
 
-		if (step->parent == NULL)
+		if (step->parent == nullptr)
 		{
 			step = follow_route(flow, step, visit);
-			if (step == NULL)
+			if (step == nullptr)
 				return;
-			visit = enter(flow, step, NULL);
+			visit = enter(flow, step, nullptr);
 			continue;
 		}
 		visit = bx_visit_find(child->parent_id);
@@ -333,11 +335,12 @@ bx_flow_begin(BxFlow *flow)
 	const char *entry = flow->run->entry_step;
 	BxVisit *visit;
 
-	flow->jump = entry ? bx_definition_require_step(definition, entry) : NULL;
-	visit = enter(flow, entry ? bx_step_outermost(flow->jump) : linitial(definition->steps), NULL);
-	if (flow->jump != NULL)
+	flow->jump = entry ? bx_definition_require_step(definition, entry) : nullptr;
+	visit =
+		enter(flow, entry ? bx_step_outermost(flow->jump) : linitial(definition->steps), nullptr);
+	if (flow->jump != nullptr)
 	{
-		flow->jump = NULL;
+		flow->jump = nullptr;
 		flow->run->entry_step_id = visit->id;
 		bx_run_save(flow->run);
 	}

@@ -21,7 +21,7 @@
 #include "util/attempt.h"
 
 /* With more, a transaction overflows its cache of subtransaction ids and slows every session. */
-#define MAX_KEPT 56
+constexpr int MAX_KEPT = 56;
 
 typedef struct Attempt
 {
@@ -52,13 +52,13 @@ raise_at(ErrorData *error, const char *location)
 {
 	ErrorData placed = *error;
 
-	if (location != NULL && strstr(error->message, location) == NULL)
+	if (location != nullptr && strstr(error->message, location) == nullptr)
 		placed.message = psprintf("%s (at %s)", error->message, location);
 
 	/* Only an error that was really raised has all that raising it again needs. */
-	if (error->message_id != NULL)
+	if (error->message_id != nullptr)
 		ReThrowError(&placed);
-	bx_error_report(ERROR, &placed, NULL);
+	bx_error_report(ERROR, &placed, nullptr);
 }
 
 static void
@@ -70,7 +70,7 @@ raise_past_limit(const BxChunk *chunk, const BxReject *reject)
 	if (tolerance->limit > 0)
 		error.message = psprintf("skip_limit of " INT64_FORMAT " is exceeded: %s", tolerance->limit,
 								 error.message);
-	if (error.hint == NULL && tolerance->pipeline->scope->mode == BX_MODE_RUN)
+	if (error.hint == nullptr && tolerance->pipeline->scope->mode == BX_MODE_RUN)
 		error.hint =
 			chunk->copied
 				? "Mend the step or raise its skip_limit, and call batch_restart().  "
@@ -133,8 +133,8 @@ count_origins(const BxItems *rows)
 static void
 check_constraints(void)
 {
-	AfterTriggerSetState(&(ConstraintsSetStmt){T_ConstraintsSetStmt, NIL, false});
-	AfterTriggerSetState(&(ConstraintsSetStmt){T_ConstraintsSetStmt, NIL, true});
+	AfterTriggerSetState(&(ConstraintsSetStmt) {T_ConstraintsSetStmt, NIL, false});
+	AfterTriggerSetState(&(ConstraintsSetStmt) {T_ConstraintsSetStmt, NIL, true});
 }
 
 static void
@@ -151,7 +151,7 @@ write_range(void *arg)
 	bx_current_item = -1;
 	attempt->phase = "process";
 	attempt->tally.filtered = 0;
-	if (pipeline->processor != NULL)
+	if (pipeline->processor != nullptr)
 	{
 		rows = bx_processor_run(pipeline->processor, rows);
 		attempt->tally.filtered = attempt->items.count - count_origins(rows);
@@ -159,7 +159,7 @@ write_range(void *arg)
 	bx_current_item = -1;
 	attempt->phase = "write";
 	if (rows->count > 0)
-		stored = writer->routine->write(writer, rows, NULL);
+		stored = writer->routine->write(writer, rows, nullptr);
 	bx_current_item = -1;
 	if (pipeline->scope->skipping || writer->flushes)
 		check_constraints();
@@ -176,7 +176,7 @@ conclude(Attempt *attempt, int rejects, bool keep)
 	BxWriter *writer = attempt->tolerance->pipeline->writer;
 	void (*hook)(BxWriter *) = keep ? writer->routine->keep : writer->routine->undo;
 
-	if (hook != NULL)
+	if (hook != nullptr)
 		hook(writer);
 	if (!keep)
 		attempt->chunk->rejects = list_truncate(attempt->chunk->rejects, rejects);
@@ -192,10 +192,10 @@ write_proven_range(Attempt *attempt)
 {
 	ErrorData *error = bx_catch(write_range, attempt);
 
-	if (error != NULL && is_items_fault(attempt->tolerance, error))
+	if (error != nullptr && is_items_fault(attempt->tolerance, error))
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("could not write the chunk due to concurrent changes"));
-	if (error != NULL)
+	if (error != nullptr)
 		ReThrowError(error);
 }
 
@@ -210,15 +210,15 @@ try_range(Attempt *attempt, const BxItems *items, int first, int end, BxTally *t
 
 	attempt->items = bx_items_slice(items, first, end);
 	bms_free(attempt->chunk->spared);
-	attempt->chunk->spared = NULL;
+	attempt->chunk->spared = nullptr;
 	do
 	{
 		spared = bms_num_members(attempt->chunk->spared);
 		error = bx_attempt(write_range, attempt, keep);
 		attempt->suspect = bx_current_item;
-		conclude(attempt, rejects, keep && error == NULL);
-	} while (error != NULL && bms_num_members(attempt->chunk->spared) > spared);
-	if (error != NULL)
+		conclude(attempt, rejects, keep && error == nullptr);
+	} while (error != nullptr && bms_num_members(attempt->chunk->spared) > spared);
+	if (error != nullptr)
 		return error;
 
 	if (!keep)
@@ -229,7 +229,7 @@ try_range(Attempt *attempt, const BxItems *items, int first, int end, BxTally *t
 	total->written += attempt->tally.written;
 	total->filtered += attempt->tally.filtered;
 	total->subtransactions++;
-	return NULL;
+	return nullptr;
 }
 
 /* The row of a range that is this item, or -1. */
@@ -253,7 +253,7 @@ fails_with(Attempt *attempt, const BxItems *items, int first, int end, const Err
 	attempt->items = bx_items_slice(items, first, end);
 	again = bx_attempt(write_range, attempt, false);
 	conclude(attempt, rejects, false);
-	return again != NULL && again->sqlerrcode == error->sqlerrcode &&
+	return again != nullptr && again->sqlerrcode == error->sqlerrcode &&
 		   strcmp(again->message, error->message) == 0;
 }
 
@@ -291,7 +291,7 @@ raise_from_range(const Attempt *attempt, ErrorData *error, int item)
 		bx_chunk_reject_item(attempt->chunk, item, attempt->phase, error);
 	raise_at(error, item >= 0 && bx_trouble_of(error) == BX_TROUBLE_TIMEOUT
 						? reader->routine->locate(reader, attempt->chunk, item)
-						: NULL);
+						: nullptr);
 }
 
 static void
@@ -314,7 +314,7 @@ write_items(Attempt *attempt, const BxItems *items, BxTally *total)
 		else if (bad_end > next)
 			end = next + Max((bad_end - next) / 2, 1);
 		error = try_range(attempt, items, next, end, total);
-		if (error == NULL)
+		if (error == nullptr)
 		{
 			if (bad_end <= next)
 				width = Min(width * 2, items->count);
@@ -365,7 +365,7 @@ write_and_flush(Attempt *attempt, const BxItems *items, Jsonb *state, BxTally *t
 {
 	BxWriter *writer = attempt->tolerance->pipeline->writer;
 
-	*tally = (BxTally){0};
+	*tally = (BxTally) {};
 	if (writer->routine->begin)
 		writer->routine->begin(writer, state);
 	write_items(attempt, items, tally);
@@ -386,7 +386,7 @@ bx_isolate_write(BxChunk *chunk, Jsonb *state, BxTally *tally)
 	for (;;)
 	{
 		if (may_redo)
-			BeginInternalSubTransaction(NULL);
+			BeginInternalSubTransaction(nullptr);
 		MemoryContextSwitchTo(chunk->context);
 		verdict = write_and_flush(&attempt, items, state, tally);
 		if (may_redo && verdict == BX_FLUSH_DONE)

@@ -22,7 +22,7 @@ make_due(const BxRun *run, BxUnit *unit)
 	unit->status = BX_QUEUED;
 	unit->owner = run->owner;
 	unit->due_at = Max(now, run->start_at);
-	unit->waiting = unit->due_at > now ? "its start time" : NULL;
+	unit->waiting = unit->due_at > now ? "its start time" : nullptr;
 	unit->parked = false;
 	unit->epoch = 0;
 }
@@ -67,8 +67,9 @@ stop_waiting(const BxFlow *flow, List *units)
 	{
 		BxUnit *unit = lfirst(cell);
 
-		if (unit->status == BX_RUNNING ? flow->run->copied || !bx_slot_is_alive(unit->epoch, NULL)
-									   : unit->status == BX_QUEUED)
+		if (unit->status == BX_RUNNING
+				? flow->run->copied || !bx_slot_is_alive(unit->epoch, nullptr)
+				: unit->status == BX_QUEUED)
 		{
 			/* A worker that died just now may have committed since it was read. */
 			if (unit->status == BX_RUNNING)
@@ -122,20 +123,21 @@ conclude_from_units(BxVisit *visit, List *units)
 
 		if (unit->status != BX_COMPLETED)
 			visit->status = BX_STOPPED;
-		if (unit->exit_status != NULL && !(visit->exit_status && bx_is_failure(visit->exit_status)))
+		if (unit->exit_status != nullptr &&
+			!(visit->exit_status && bx_is_failure(visit->exit_status)))
 			visit->exit_status = unit->exit_status;
 	}
 	if (visit->status == BX_COMPLETED && visit->exit_status && bx_is_failure(visit->exit_status))
-		visit->failure = (BxFailure){"55000", "it gave batch_exit() the status \"failed\""};
+		visit->failure = (BxFailure) {"55000", "it gave batch_exit() the status \"failed\""};
 }
 
 static void
 conclude_from_child(BxVisit *visit, const BxRun *child)
 {
 	if (child->status == BX_FAILED)
-		visit->failure = (BxFailure){child->failure.sqlstate,
-									 psprintf("run " INT64_FORMAT " of job \"%s\" failed: %s",
-											  child->id, child->job, child->failure.text)};
+		visit->failure = (BxFailure) {child->failure.sqlstate,
+									  psprintf("run " INT64_FORMAT " of job \"%s\" failed: %s",
+											   child->id, child->job, child->failure.text)};
 	else if (child->status != BX_COMPLETED)
 		visit->status = BX_STOPPED;
 }
@@ -144,19 +146,19 @@ bool
 bx_leaf_review(BxFlow *flow, BxVisit *visit)
 {
 	List *units = bx_units_of_step(visit->id);
-	BxRun *child = visit->child_run_id ? bx_run_find(visit->child_run_id) : NULL;
+	BxRun *child = visit->child_run_id ? bx_run_find(visit->child_run_id) : nullptr;
 
-	if (visit->failure.sqlstate != NULL || flow->run->status == BX_STOPPING)
+	if (visit->failure.sqlstate != nullptr || flow->run->status == BX_STOPPING)
 		stop_waiting(flow, units);
 	else
 		queue_held(flow, visit, units);
-	if (count_active(units) > 0 || (child != NULL && bx_is_active(child->status)))
+	if (count_active(units) > 0 || (child != nullptr && bx_is_active(child->status)))
 		return false;
 
 	conclude_from_units(visit, units);
-	if (child != NULL && visit->status == BX_COMPLETED)
+	if (child != nullptr && visit->status == BX_COMPLETED)
 		conclude_from_child(visit, child);
-	if (visit->failure.sqlstate != NULL)
+	if (visit->failure.sqlstate != nullptr)
 		visit->status = BX_FAILED;
 	return true;
 }

@@ -18,8 +18,8 @@
 #include "util/attempt.h"
 
 /* A parked unit is looked at this often even if nothing signals it. */
-#define LONGEST_PARK_MS 60000
-#define UNPARKED_POLL_MS 1000
+constexpr int LONGEST_PARK_MS = 60000;
+constexpr int UNPARKED_POLL_MS = 1000;
 
 void
 bx_unit_queue(BxUnit *unit, const BxWait *wait)
@@ -29,7 +29,7 @@ bx_unit_queue(BxUnit *unit, const BxWait *wait)
 
 	unit->status = BX_QUEUED;
 	unit->waiting = wait->reason;
-	unit->parked = wait->reason != NULL && wait->topic != BX_NO_TOPIC;
+	unit->parked = wait->reason != nullptr && wait->topic != BX_NO_TOPIC;
 	unit->due_at = Max(until, now);
 	if (unit->parked)
 	{
@@ -56,23 +56,23 @@ end_on_failure(BxRun *run, const BxUnit *unit)
 void
 bx_unit_fail(BxFlow *flow, BxUnit *unit, const ErrorData *error)
 {
-	BxVisit *visit = unit->step_id ? bx_visit_find(unit->step_id) : NULL;
+	BxVisit *visit = unit->step_id ? bx_visit_find(unit->step_id) : nullptr;
 
 	ereport(LOG,
 			errmsg("batchx run " INT64_FORMAT " of job \"%s\" failed in %s: %s", unit->run_id,
 				   flow->run->job, visit ? psprintf("step \"%s\"", visit->name) : "on_failure",
 				   error->message),
 			errhidestmt(true));
-	if (visit == NULL)
+	if (visit == nullptr)
 	{
-		bx_event_add(unit->run_id, NULL, "on_failure",
+		bx_event_add(unit->run_id, nullptr, "on_failure",
 					 psprintf("on_failure failed: %s", bx_error_text(error)));
 		end_on_failure(flow->run, unit);
 		return;
 	}
 	unit->status = BX_FAILED;
 	bx_unit_save(unit);
-	if (visit->failure.sqlstate == NULL)
+	if (visit->failure.sqlstate == nullptr)
 	{
 		visit->failure = bx_failure(error);
 		bx_visit_save(visit);
@@ -91,7 +91,7 @@ record_outcome(BxFlow *flow, BxTurn *turn, BxUnit *unit)
 	unit->failures = turn->unit->failures;
 	unit->conflicts = turn->unit->conflicts;
 	unit->interruptions = turn->wait.reason ? 0 : turn->unit->interruptions;
-	if (turn->error != NULL && !over)
+	if (turn->error != nullptr && !over)
 	{
 		bx_unit_fail(flow, unit, turn->error);
 		return false;
@@ -109,7 +109,7 @@ record_outcome(BxFlow *flow, BxTurn *turn, BxUnit *unit)
 	if (unit->status == BX_COMPLETED)
 		bx_unit_save(unit);
 	else
-		bx_unit_queue(unit, bx_my_slot->recalled ? &(BxWait){0} : &turn->wait);
+		bx_unit_queue(unit, bx_my_slot->recalled ? &(BxWait) {} : &turn->wait);
 	if (unit->step_id != 0)
 		bx_flow_review(flow, bx_visit_find(unit->step_id));
 	return !over && flow->run->status != BX_STOPPED && flow->run->status != BX_FAILED;
@@ -123,10 +123,10 @@ bx_turn_hand_back(BxTurn *turn)
 	BxUnit *unit;
 
 	bx_transaction_begin();
-	flow = bx_extension_present() ? bx_flow_open(turn->run->id) : NULL;
+	flow = bx_extension_present() ? bx_flow_open(turn->run->id) : nullptr;
 	bx_slot_let_go();
-	unit = flow ? bx_unit_find(turn->unit->id) : NULL;
-	if (unit != NULL && unit->epoch == turn->unit->epoch)
+	unit = flow ? bx_unit_find(turn->unit->id) : nullptr;
+	if (unit != nullptr && unit->epoch == turn->unit->epoch)
 	{
 		if (flow->run->definition_id == turn->run->definition_id)
 			flow->definition = turn->definition;

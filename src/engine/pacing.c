@@ -15,32 +15,32 @@
 #include "shared/pace.h"
 #include "shared/pool.h"
 
-#define FIRST_SIZE 16
-#define LARGEST_SIZE 100000 /* larger chunks are no faster, and let a worker's memory creep */
-#define CHUNK_SECONDS 0.1
-#define GROWTH 8.0
-#define WARY_GROWTH 1.25
-#define WARY_CHUNKS 16
+constexpr int FIRST_SIZE = 16;
+constexpr int LARGEST_SIZE = 100000; /* more is no faster, and lets a worker's memory creep */
+constexpr double CHUNK_SECONDS = 0.1;
+constexpr double GROWTH = 8.0;
+constexpr double WARY_GROWTH = 1.25;
+constexpr int WARY_CHUNKS = 16;
 
 /* Chunks shrink so as to keep about this many subtransactions. */
-#define USUAL_SUBTRANSACTIONS 40
+constexpr int USUAL_SUBTRANSACTIONS = 40;
 
 /* Conflicts in a row after which rows are locked, and after which even a fixed size gives. */
-#define CONFLICTS_TO_LOCK 2
-#define CONFLICTS_TO_SHRINK 4
+constexpr int CONFLICTS_TO_LOCK = 2;
+constexpr int CONFLICTS_TO_SHRINK = 4;
 
-#define PAUSE_POLL_MS 200
-#define LAG_CHECK_MS 50
-#define RATE_SLACK_US 20000
+constexpr int PAUSE_POLL_MS = 200;
+constexpr int LAG_CHECK_MS = 50;
+constexpr int RATE_SLACK_US = 20000;
 
 BxQuery *
 bx_pacing_condition(BxScope *scope, const BxStep *step)
 {
-	char *condition = bx_json_text(step->spec, "pause_when", NULL);
+	char *condition = bx_json_text(step->spec, "pause_when", nullptr);
 	BxQueryEnv env = {.params = scope->params};
 
-	if (condition == NULL)
-		return NULL;
+	if (condition == nullptr)
+		return nullptr;
 	bx_query_check_expression(condition);
 	return bx_query_prepare(psprintf("SELECT WHERE (%s\n)", condition), &env);
 }
@@ -50,7 +50,7 @@ bx_pacing_init(BxPacing *pacing, const BxTurn *turn, BxScope *scope)
 {
 	Jsonb *tuned = bx_json_member(turn->run->tuning, turn->step->name);
 
-	*pacing = (BxPacing){
+	*pacing = (BxPacing) {
 		.fixed_size = (int) bx_json_int(tuned, "chunk_size", turn->step->chunk_size),
 		.rate = bx_json_float(tuned, "rate", turn->step->rate),
 		.seconds = CHUNK_SECONDS,
@@ -74,7 +74,7 @@ condition_holds(const BxPacing *pacing, const BxTurn *turn)
 
 	bx_turn_begin(turn, XACT_READ_COMMITTED, true);
 	PushActiveSnapshot(GetTransactionSnapshot());
-	holds = bx_query_run(pacing->pause_when, NULL, NULL) > 0;
+	holds = bx_query_run(pacing->pause_when, nullptr, nullptr) > 0;
 	PopActiveSnapshot();
 	bx_turn_end(false);
 	return holds;
@@ -89,7 +89,7 @@ static int64
 standby_lag(void)
 {
 	BxPool *pool = bx_pool();
-	XLogRecPtr flushed = GetFlushRecPtr(NULL);
+	XLogRecPtr flushed = GetFlushRecPtr(nullptr);
 	TimestampTz now = GetCurrentTimestamp();
 	int64 lag = 0;
 	BxRows *rows;
@@ -118,7 +118,7 @@ reason_to_pause(BxPacing *pacing, const BxTurn *turn)
 {
 	TimestampTz now = GetCurrentTimestamp();
 
-	if (pacing->pause_when != NULL && condition_holds(pacing, turn))
+	if (pacing->pause_when != nullptr && condition_holds(pacing, turn))
 		return "pause_when to be false";
 	if (turn->step->max_lag > 0 &&
 		TimestampDifferenceExceeds(pacing->lag_checked_at, now, LAG_CHECK_MS))
@@ -127,7 +127,7 @@ reason_to_pause(BxPacing *pacing, const BxTurn *turn)
 			return "a standby's lag to fall below max_lag";
 		pacing->lag_checked_at = now;
 	}
-	return NULL;
+	return nullptr;
 }
 
 /* A smaller chunk meets fewer transactions, and one that locks its rows cannot be overtaken. */
@@ -170,10 +170,10 @@ bx_pacing_admit(BxPacing *pacing, BxTurn *turn)
 	TimestampTz again = 0;
 	int size;
 
-	if (pause != NULL)
+	if (pause != nullptr)
 	{
 		turn->wait =
-			(BxWait){pause, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), PAUSE_POLL_MS)};
+			(BxWait) {pause, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), PAUSE_POLL_MS)};
 		return 0;
 	}
 	if (turn->unit->chunk_size == 0)
@@ -184,7 +184,7 @@ bx_pacing_admit(BxPacing *pacing, BxTurn *turn)
 		again = bx_pace_take(turn->visit->id, BX_PACE_ITEMS, pacing->rate, size, RATE_SLACK_US);
 	if (again == 0)
 		return size;
-	turn->wait = (BxWait){"the step's rate limit", again};
+	turn->wait = (BxWait) {"the step's rate limit", again};
 	return 0;
 }
 

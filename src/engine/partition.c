@@ -24,11 +24,11 @@
 #include "shared/pool.h"
 #include "shared/slot.h"
 
-#define MARK_EVERY_MS 1000
+constexpr int MARK_EVERY_MS = 1000;
 
 /* A step that follows its source never becomes history, so it forgets its old rejects. */
-#define FOLLOW_REJECTS 10000
-#define TRIM_EVERY_REJECTS 1000
+constexpr int FOLLOW_REJECTS = 10000;
+constexpr int TRIM_EVERY_REJECTS = 1000;
 
 typedef struct BxPartitionWork
 {
@@ -58,16 +58,16 @@ add_partitions(const BxTurn *turn, List *partitions)
 		const BxPartition *partition = lfirst(cell);
 		int number = foreach_current_index(cell);
 
-		bx_unit_insert(&(BxUnit){.run_id = turn->run->id,
-								 .step_id = turn->visit->id,
-								 .partition = number,
-								 .owner = turn->run->owner,
-								 .status = number < turn->step->workers ? BX_QUEUED : BX_HELD,
-								 .due_at = GetCurrentTimestamp(),
-								 .weight = partition->weight,
-								 .phase = BX_PHASE_WORK,
-								 .position = partition->position,
-								 .uptime = bx_pool()->created_at});
+		bx_unit_insert(&(BxUnit) {.run_id = turn->run->id,
+								  .step_id = turn->visit->id,
+								  .partition = number,
+								  .owner = turn->run->owner,
+								  .status = number < turn->step->workers ? BX_QUEUED : BX_HELD,
+								  .due_at = GetCurrentTimestamp(),
+								  .weight = partition->weight,
+								  .phase = BX_PHASE_WORK,
+								  .position = partition->position,
+								  .uptime = bx_pool()->created_at});
 	}
 }
 
@@ -75,7 +75,7 @@ static void
 split_step(BxTurn *turn, BxUnit *next)
 {
 	BxPipeline *pipeline = turn->work->pipeline;
-	BxSplit split = {0};
+	BxSplit split = {};
 
 	bx_pace_forget(turn->visit->id);
 	bx_pipeline_connect(pipeline);
@@ -119,13 +119,13 @@ open_partition(BxTurn *turn)
 	else
 		bx_pipeline_open(work->pipeline, turn->visit->source,
 						 next.phase == BX_PHASE_WORK ? bx_json_copy(next.position, work->context)
-													 : NULL);
+													 : nullptr);
 	bx_pacing_init(&work->pacing, turn, scope);
-	if (work->pipeline->writer != NULL)
+	if (work->pipeline->writer != nullptr)
 		bx_pacing_suit(&work->pacing, work->pipeline->writer);
-	work->tolerance = (BxTolerance){
+	work->tolerance = (BxTolerance) {
 		.pipeline = work->pipeline,
-		.codes = bx_skip_parse(bx_json_text(turn->step->spec, "skip_on", NULL)),
+		.codes = bx_skip_parse(bx_json_text(turn->step->spec, "skip_on", nullptr)),
 		.limit = turn->step->skip_limit,
 	};
 	PopActiveSnapshot();
@@ -217,11 +217,11 @@ watch_targets(BxTurn *turn, const BxChunk *chunk, const BxTally *tally, BxUnit *
 	bool changed = bx_target_changed(next->targets);
 	bool has_siblings = next->partition > 0 || turn->step->workers > 1;
 	bool renew = changed || TimestampDifferenceExceeds(work->marked_at, now, MARK_EVERY_MS);
-	char *lost = NULL;
+	char *lost = nullptr;
 
 	if (changed || (chunk->last && has_siblings && targets != NIL))
 		lost = bx_resume_lost_work(bx_units_of_step(turn->visit->id), BX_SINCE_CHUNK);
-	if (lost != NULL)
+	if (lost != nullptr)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("its target has lost rows that it had written"), errdetail("%s", lost),
 				errhint(BX_HINT_FROM_STEP_OR_FORCE));
@@ -268,7 +268,7 @@ commit_chunk(BxTurn *turn, BxChunk *chunk, int count, const BxTally *tally, Time
 				   (chunk->last && writer->flushes) || work->pipeline->scope->effects.nonlocal);
 	turn->singly = Max(turn->singly - 1, 0);
 	work->staged = 0;
-	bx_slot_set_waiting(NULL);
+	bx_slot_set_waiting(nullptr);
 }
 
 /* Ends the transaction of a chunk that moves no checkpoint. */
@@ -279,9 +279,9 @@ commit_nothing(BxTurn *turn, const BxChunk *chunk, uint32 version, bool durable)
 	BxUnit *unit = turn->unit;
 
 	PopActiveSnapshot();
-	if (chunk->idle != NULL)
-		turn->wait = (BxWait){MemoryContextStrdup(chunk->context, chunk->idle), chunk->idle_until,
-							  durable ? BX_NO_TOPIC : work->pipeline->reader->topic, version};
+	if (chunk->idle != nullptr)
+		turn->wait = (BxWait) {MemoryContextStrdup(chunk->context, chunk->idle), chunk->idle_until,
+							   durable ? BX_NO_TOPIC : work->pipeline->reader->topic, version};
 	if (work->pacing.rate > 0)
 		bx_pace_refund(turn->visit->id, BX_PACE_ITEMS, chunk->limit);
 	if (!durable && unit->interruptions + unit->failures + turn->singly > 0)
@@ -315,7 +315,7 @@ do_chunk(BxTurn *turn, int limit)
 	bx_pipeline_read(work->pipeline, turn->unit->position, &chunk);
 	count = chunk.items->count + list_length(chunk.rejects);
 
-	if (chunk.idle != NULL)
+	if (chunk.idle != nullptr)
 		commit_nothing(turn, &chunk, version, false);
 	else if (bx_isolate_write(&chunk, turn->unit->state, &tally) == BX_FLUSH_DONE)
 		commit_chunk(turn, &chunk, count, &tally, began_at);
@@ -344,7 +344,7 @@ bx_partition_round(BxTurn *turn)
 {
 	int limit;
 
-	if (turn->work == NULL)
+	if (turn->work == nullptr)
 	{
 		turn->work = MemoryContextAllocZero(turn->context, sizeof(BxPartitionWork));
 		turn->work->context =

@@ -26,7 +26,7 @@ bx_pipeline_scope(BxMode mode, const char *job, const BxStep *step, const BxItem
 	scope->max_attempts = step->max_attempts;
 	scope->skipping = step->skip_limit > 0;
 	scope->writer_spec = bx_json_member(step->spec, "writer");
-	scope->processor = bx_json_text(step->spec, "processor", NULL);
+	scope->processor = bx_json_text(step->spec, "processor", nullptr);
 	return scope;
 }
 
@@ -46,7 +46,7 @@ bx_pipeline_create(BxScope *scope, const BxStep *step)
 	BxPipeline *pipeline = palloc0(sizeof(BxPipeline));
 
 	bx_writer_announce(scope, scope->writer_spec);
-	if (scope->processor != NULL)
+	if (scope->processor != nullptr)
 	{
 		scope->target = InvalidOid;
 		scope->needed = bx_query_item_names(scope->processor);
@@ -68,7 +68,7 @@ includes_any(const List *tables, const List *others)
 
 	foreach(cell, tables)
 	{
-		List *family = others ? find_all_inheritors(lfirst_oid(cell), NoLock, NULL) : NIL;
+		List *family = others ? find_all_inheritors(lfirst_oid(cell), NoLock, nullptr) : NIL;
 
 		if (list_length(list_difference_oid(others, family)) < list_length(others))
 			return true;
@@ -105,13 +105,13 @@ create_stages(BxPipeline *pipeline)
 	scope->parts = pipeline->reader_parts;
 
 	/* A writer's placeholders may name columns. */
-	scope->closed_names &= columns != NULL;
-	if (scope->processor != NULL)
+	scope->closed_names &= columns != nullptr;
+	if (scope->processor != nullptr)
 	{
 		BxQueryEnv env = bx_scope_env(scope, columns);
 
 		pipeline->processor = bx_processor_create(scope->processor, &env);
-		columns = pipeline->processor ? bx_processor_columns(pipeline->processor) : NULL;
+		columns = pipeline->processor ? bx_processor_columns(pipeline->processor) : nullptr;
 	}
 	if (scope->mode != BX_MODE_PREVIEW)
 		pipeline->writer = bx_writer_create(scope, scope->writer_spec, columns);
@@ -126,7 +126,7 @@ narrow_reader(BxPipeline *pipeline)
 	BxReader *reader = pipeline->reader;
 	BxInputs inputs;
 
-	if (pipeline->scope->mode != BX_MODE_RUN || reader->routine->narrow == NULL ||
+	if (pipeline->scope->mode != BX_MODE_RUN || reader->routine->narrow == nullptr ||
 		pipeline->scope->skipping || pipeline->writer->may_redo)
 		return;
 	inputs =
@@ -156,7 +156,7 @@ bx_pipeline_open(BxPipeline *pipeline, Jsonb *shared, Jsonb *position)
 	BxReader *reader = pipeline->reader;
 	MemoryContext caller = MemoryContextSwitchTo(pipeline->scope->context);
 
-	if (reader->routine->open && (position != NULL || reader->desc == NULL))
+	if (reader->routine->open && (position != nullptr || reader->desc == nullptr))
 		reader->routine->open(reader, shared, position);
 	MemoryContextSwitchTo(caller);
 	bx_pipeline_connect(pipeline);

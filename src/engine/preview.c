@@ -18,7 +18,7 @@
 #include "util/attempt.h"
 
 /* Chunks grow to this while the processor lets nothing through. */
-#define LARGEST_CHUNK 10000
+constexpr int LARGEST_CHUNK = 10000;
 
 typedef struct Preview
 {
@@ -53,7 +53,7 @@ process(void *arg)
 {
 	Processing *processing = arg;
 
-	if (processing->processor != NULL && processing->rows->count > 0)
+	if (processing->processor != nullptr && processing->rows->count > 0)
 		processing->rows = bx_processor_run(processing->processor, processing->rows);
 }
 
@@ -66,7 +66,7 @@ take_range(Preview *preview, const BxChunk *chunk, int first, int end)
 	Processing processing = {tolerance->pipeline->processor, &items};
 	ErrorData *error = bx_attempt(process, &processing, true);
 
-	if (error == NULL)
+	if (error == nullptr)
 		keep_rows(preview, processing.rows);
 	return error;
 }
@@ -75,13 +75,13 @@ take_range(Preview *preview, const BxChunk *chunk, int first, int end)
 static void
 take_items(Preview *preview, BxChunk *chunk)
 {
-	if (take_range(preview, chunk, 0, chunk->items->count) == NULL)
+	if (take_range(preview, chunk, 0, chunk->items->count) == nullptr)
 		return;
 	for (int i = 0; i < chunk->items->count && list_length(preview->items) < preview->count; i++)
 	{
 		ErrorData *error = take_range(preview, chunk, i, i + 1);
 
-		if (error != NULL)
+		if (error != nullptr)
 			bx_chunk_reject_item(chunk, i, "process", error);
 	}
 }
@@ -107,7 +107,7 @@ read_partition(Preview *preview, BxTolerance *tolerance, Jsonb *position)
 			reader->routine->fetch(reader, position, limit);
 		bx_pipeline_read(pipeline, position, &chunk);
 		take_items(preview, &chunk);
-		if (chunk.last || chunk.idle != NULL)
+		if (chunk.last || chunk.idle != nullptr)
 			break;
 		position = bx_json_copy(chunk.next, caller);
 		tolerance->skipped += list_length(chunk.rejects);
@@ -124,9 +124,9 @@ read_step(void *arg)
 	BxTurn *turn = &preview->turn;
 	Jsonb *values = bx_params_resolve(turn->definition->params, preview->params);
 	BxTolerance tolerance = {.codes =
-								 bx_skip_parse(bx_json_text(turn->step->spec, "skip_on", NULL)),
+								 bx_skip_parse(bx_json_text(turn->step->spec, "skip_on", nullptr)),
 							 .limit = turn->step->skip_limit};
-	BxSplit split = {0};
+	BxSplit split = {};
 
 	turn->params = bx_params_bind(turn->definition->params, values);
 	for (int i = 0; i == 0 || (i < list_length(split.partitions) &&
@@ -170,7 +170,7 @@ bx_preview(const BxJob *job, const char *step, Jsonb *params, int count)
 	error = bx_attempt(read_step, &preview, false);
 	bx_current_turn = outer;
 	MemoryContextSwitchTo(preview.turn.context);
-	if (error != NULL)
+	if (error != nullptr)
 		bx_error_report(ERROR, error, psprintf("step \"%s\"", preview.turn.step->name));
 	MemoryContextDelete(pipelines);
 	bx_owner_leave(caller);

@@ -29,7 +29,7 @@ discard(const BxResume *resume, BxVisit *visit, bool keep)
 				errhint("Resume it instead, or pass force => true to lose that input."));
 	foreach(cell, children)
 		discard(resume, lfirst(cell), false);
-	if (child_run != NULL && bx_is_resumable(child_run->run->status))
+	if (child_run != nullptr && bx_is_resumable(child_run->run->status))
 		bx_abandon(child_run, resume->force);
 	bx_visit_clear(visit, !keep);
 }
@@ -105,10 +105,10 @@ is_dead_end(const BxResume *resume, const BxVisit *visit)
 	const BxStep *step = bx_definition_step(resume->flow->definition, visit->name);
 	const BxRoute *route;
 
-	if (step == NULL || !visit->gated || visit->status == BX_STOPPED)
+	if (step == nullptr || !visit->gated || visit->status == BX_STOPPED)
 		return false;
 	route = bx_route_find(resume->flow->definition, step, visit->exit_status);
-	return route != NULL && route->finish == BX_FINISH_STOPPED && route->to == NULL;
+	return route != nullptr && route->finish == BX_FINISH_STOPPED && route->to == nullptr;
 }
 
 static bool
@@ -260,7 +260,7 @@ discard_inside(const BxResume *resume, BxVisit *visit, const BxStep *target)
 		BxVisit *child = bx_visit_child(visit->id, ((BxStep *) lfirst(cell))->name);
 
 		after |= lfirst(cell) == inner;
-		if (child == NULL || (lfirst(cell) != inner && holder->kind == BX_STEP_PARALLEL))
+		if (child == nullptr || (lfirst(cell) != inner && holder->kind == BX_STEP_PARALLEL))
 			continue;
 		if (lfirst(cell) == inner && inner != target)
 			discard_inside(resume, child, target);
@@ -284,7 +284,7 @@ plan_from_step(const BxResume *resume, List *visits, const BxStep *target)
 		BxVisit *visit = list_nth(visits, place);
 
 		visits = list_truncate(discard_from(resume, visits, place + 1), place);
-		if (target->parent == NULL)
+		if (target->parent == nullptr)
 			discard(resume, visit, false);
 		else
 		{
@@ -312,11 +312,11 @@ prepare_leaf(const BxResume *resume, BxVisit *visit)
 
 	if (bx_visit_kind(visit) == BX_STEP_SUBJOB)
 	{
-		if (child == NULL || child->run->status == BX_ABANDONED)
+		if (child == nullptr || child->run->status == BX_ABANDONED)
 			discard(resume, visit, true);
 		else if (bx_is_resumable(child->run->status))
 		{
-			bx_restart_prepare(child, NULL, resume->force);
+			bx_restart_prepare(child, nullptr, resume->force);
 			bx_run_save(child->run);
 		}
 	}
@@ -336,7 +336,7 @@ prepare(const BxResume *resume, BxVisit *visit)
 	ListCell *cell;
 
 	CHECK_FOR_INTERRUPTS();
-	if (obstacle != NULL)
+	if (obstacle != nullptr)
 	{
 		if (bx_visit_has_progress(visit))
 			bx_resume_refuse(visit->run_id, visit->name, obstacle, false);

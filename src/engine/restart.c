@@ -26,12 +26,12 @@ adopt_definition(BxFlow *flow)
 				errhint("Stop the run, and then restart it."));
 	flow->definition = bx_definition_parse(job->body);
 	if (run->definition_id != job->definition_id)
-		run->tuning = NULL;
+		run->tuning = nullptr;
 	run->definition_id = job->definition_id;
 	run->owner = job->owner;
 	run->steps = flow->definition->leaves;
 	run->params = bx_resolve_params(job, flow->definition,
-									bx_params_pass(flow->definition->params, run->params, NULL));
+									bx_params_pass(flow->definition->params, run->params, nullptr));
 }
 
 void
@@ -41,15 +41,15 @@ bx_restart_prepare(BxFlow *flow, const char *from_step, bool force)
 
 	check_stack_depth();
 	adopt_definition(flow);
-	if (from_step != NULL)
+	if (from_step != nullptr)
 		run->entry_step = pstrdup(from_step);
-	else if (run->entry_step && bx_definition_step(flow->definition, run->entry_step) == NULL)
+	else if (run->entry_step && bx_definition_step(flow->definition, run->entry_step) == nullptr)
 		bx_resume_refuse(run->id, run->entry_step,
 						 "The run was restarted from this step, which is gone from the job's "
 						 "definition.",
 						 false);
-	bx_replay_mark(&(BxResume){flow, force},
-				   from_step ? bx_definition_require_step(flow->definition, from_step) : NULL);
+	bx_replay_mark(&(BxResume) {flow, force},
+				   from_step ? bx_definition_require_step(flow->definition, from_step) : nullptr);
 	run->copied = false;
 }
 
@@ -65,7 +65,7 @@ check_live_visits(const BxFlow *flow, const BxDefinition *old)
 		char *obstacle = bx_resume_obstacle(flow->definition, visit);
 
 		/* One that did not fit the old definition either has been let pass before. */
-		if (obstacle != NULL && bx_resume_obstacle(old, visit) == NULL &&
+		if (obstacle != nullptr && bx_resume_obstacle(old, visit) == nullptr &&
 			(bx_is_active(visit->status) || visit->replay || bx_visit_has_progress(visit)))
 			bx_resume_refuse(visit->run_id, visit->name, obstacle, false);
 	}
@@ -79,10 +79,10 @@ update_live(BxFlow *flow)
 
 	adopt_definition(flow);
 	bx_run_save(run);
-	bx_event_add(run->id, NULL, "redefined", NULL);
+	bx_event_add(run->id, nullptr, "redefined", nullptr);
 	if (run->status == BX_QUEUED && run->attempt == 1)
 	{
-		bx_replay_nothing(&(BxResume){flow, false});
+		bx_replay_nothing(&(BxResume) {flow, false});
 		bx_flow_begin(flow);
 		return;
 	}
@@ -95,16 +95,16 @@ static BxFlow *
 open_for_restart(int64 run_id)
 {
 	BxRun *run = bx_run_find(run_id);
-	BxFlow *flow = NULL;
+	BxFlow *flow = nullptr;
 
-	if (run != NULL)
+	if (run != nullptr)
 	{
 		bool exclusive = bx_json_bool(bx_job_hold(run->job)->body, "exclusive", false);
 
-		bx_lock_start(run->job, exclusive ? NULL : run->params);
+		bx_lock_start(run->job, exclusive ? nullptr : run->params);
 		flow = bx_control_open(run_id);
 	}
-	if (flow == NULL)
+	if (flow == nullptr)
 		bx_run_missing(run_id);
 	return flow;
 }
@@ -126,7 +126,7 @@ launch(BxFlow *flow, const char *from_step)
 	run->attempt++;
 	bx_run_forget_failure(run);
 	bx_run_set_status(run, BX_QUEUED, "restarted",
-					  from_step ? psprintf("from step \"%s\"", from_step) : NULL);
+					  from_step ? psprintf("from step \"%s\"", from_step) : nullptr);
 	bx_flow_begin(flow);
 }
 
@@ -140,7 +140,7 @@ bx_relaunch(int64 run_id)
 		return 0;
 	rival = bx_flow_rival(flow, PG_INT64_MAX);
 	if (rival == 0)
-		launch(flow, NULL);
+		launch(flow, nullptr);
 	return rival;
 }
 
@@ -149,9 +149,9 @@ bx_restart(int64 run_id, const char *from_step, bool force)
 {
 	BxFlow *flow = open_for_restart(run_id);
 	BxStatus status = flow->run->status;
-	BxRun *root = flow->run->root_id != run_id ? bx_run_find(flow->run->root_id) : NULL;
+	BxRun *root = flow->run->root_id != run_id ? bx_run_find(flow->run->root_id) : nullptr;
 
-	if ((status == BX_QUEUED || status == BX_RUNNING) && from_step == NULL)
+	if ((status == BX_QUEUED || status == BX_RUNNING) && from_step == nullptr)
 	{
 		update_live(flow);
 		return;
@@ -162,7 +162,7 @@ bx_restart(int64 run_id, const char *from_step, bool force)
 					   bx_status_names[status]),
 				bx_is_active(status) ? errhint("It must have stopped first.")
 									 : errhint("Make a new run with batch_start()."));
-	if (root != NULL && root->status != BX_COMPLETED && root->status != BX_ABANDONED)
+	if (root != nullptr && root->status != BX_COMPLETED && root->status != BX_ABANDONED)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("cannot restart run " INT64_FORMAT ", which is a child run", run_id),
 				errhint("Restart run " INT64_FORMAT " of job \"%s\".", root->id, root->job));

@@ -29,11 +29,11 @@ static const char *changed_option(Jsonb *old, Jsonb *new, bool reader);
 static const char *
 changed_in_any(List *old, List *new, bool reader)
 {
-	const char *changed = NULL;
+	const char *changed = nullptr;
 
 	if (list_length(old) != list_length(new))
 		return reader ? "readers" : "writers";
-	for (int i = 0; i < list_length(old) && changed == NULL; i++)
+	for (int i = 0; i < list_length(old) && changed == nullptr; i++)
 		changed = changed_option(list_nth(old, i), list_nth(new, i), reader);
 	return changed;
 }
@@ -43,13 +43,13 @@ static const char *
 changed_option(Jsonb *old, Jsonb *new, bool reader)
 {
 	const char *const *option;
-	const char *changed = NULL;
+	const char *changed = nullptr;
 
 	check_stack_depth();
 	if (strcmp(bx_spec_kind(old), bx_spec_kind(new)) != 0)
 		return "kind";
 	option = reader ? bx_reader_routine(new)->identity : bx_writer_routine(new)->identity;
-	for (; option != NULL && *option != NULL && changed == NULL; option++)
+	for (; option != nullptr && *option != nullptr && changed == nullptr; option++)
 	{
 		Jsonb *before = bx_json_member(old, *option);
 		Jsonb *after = bx_json_member(new, *option);
@@ -67,8 +67,8 @@ changed_option(Jsonb *old, Jsonb *new, bool reader)
 static bool
 is_in_place(const BxStep *step, const BxVisit *visit)
 {
-	if (step->parent == NULL || visit->parent_id == 0)
-		return step->parent == NULL && visit->parent_id == 0;
+	if (step->parent == nullptr || visit->parent_id == 0)
+		return step->parent == nullptr && visit->parent_id == 0;
 	return strcmp(step->parent->name, bx_visit_find(visit->parent_id)->name) == 0;
 }
 
@@ -79,30 +79,30 @@ bx_resume_obstacle(const BxDefinition *definition, const BxVisit *visit)
 	Jsonb *old = visit->spec;
 	const char *option;
 
-	if (step == NULL)
+	if (step == nullptr)
 		return "The step is gone from the job's definition.";
 	if (step->kind != bx_visit_kind(visit) || !is_in_place(step, visit))
 		return "The step has changed its kind or its place in the job.";
-	if (visit->status == BX_COMPLETED || visit->status == BX_ABANDONED || old == NULL)
-		return NULL;
+	if (visit->status == BX_COMPLETED || visit->status == BX_ABANDONED || old == nullptr)
+		return nullptr;
 	if (!bx_json_equal(bx_json_member(old, "job"), bx_json_member(step->spec, "job")))
 		return "The step's child job has changed.";
 	if (!bx_json_equal(bx_json_member(old, "params"), bx_json_member(step->spec, "params")))
 		return "The parameters that the step gives its child job have changed.";
 	if (step->kind != BX_STEP_CHUNK)
-		return NULL;
+		return nullptr;
 
 	option =
 		changed_option(bx_json_member(old, "reader"), bx_json_member(step->spec, "reader"), true);
-	if (option != NULL)
+	if (option != nullptr)
 		return psprintf("The step's source has changed: its reader's %s differs.", option);
 	option =
 		changed_option(bx_json_member(old, "writer"), bx_json_member(step->spec, "writer"), false);
-	if (option != NULL)
+	if (option != nullptr)
 		return psprintf("The step's destination or output format has changed: its writer's %s "
 						"differs.",
 						option);
-	return NULL;
+	return nullptr;
 }
 
 char *
@@ -132,7 +132,8 @@ resume_reader(const BxFlow *flow, BxVisit *visit, List *units)
 	{
 		BxUnit *unit = lfirst(cell);
 
-		if (routine->resume == NULL || unit->position == NULL || unit->phase == BX_PHASE_FINISH)
+		if (routine->resume == nullptr || unit->position == nullptr ||
+			unit->phase == BX_PHASE_FINISH)
 			return;
 		bx_split_add(&split, unit->position, unit->weight);
 		((BxPartition *) llast(split.partitions))->done = unit->phase != BX_PHASE_WORK;
@@ -166,11 +167,11 @@ bx_resume_chunk_step(const BxResume *resume, BxVisit *visit)
 	const BxRun *run = resume->flow->run;
 	List *units = bx_units_of_step(visit->id);
 	char *lost = resume->force
-					 ? NULL
+					 ? nullptr
 					 : bx_resume_lost_work(units, run->copied ? BX_SINCE_COPY : BX_SINCE_GAP);
 	ListCell *cell;
 
-	if (lost != NULL)
+	if (lost != nullptr)
 		bx_resume_refuse(run->id, visit->name, lost, true);
 	resume_reader(resume->flow, visit, units);
 	bx_visit_save(visit);
@@ -180,7 +181,7 @@ bx_resume_chunk_step(const BxResume *resume, BxVisit *visit)
 
 		/* What was let pass must not be held against the step later. */
 		if (resume->force || run->copied)
-			unit->targets = NULL;
+			unit->targets = nullptr;
 		bx_unit_save(unit);
 	}
 }

@@ -47,7 +47,7 @@ find_active(List *runs)
 		if (bx_is_active(run->status) && !run->copied)
 			return run;
 	}
-	return NULL;
+	return nullptr;
 }
 
 static void
@@ -96,7 +96,7 @@ settle_old_runs(List *runs, Jsonb *params, const BxStart *start)
 		BxFlow *flow = bx_control_open(((BxRun *) lfirst(cell))->id);
 		bool same_params;
 
-		if (flow == NULL || !bx_is_resumable(flow->run->status))
+		if (flow == nullptr || !bx_is_resumable(flow->run->status))
 			continue;
 		same_params = bx_json_equal(flow->run->params, params);
 		if (flow->run->status == BX_STOPPED)
@@ -113,7 +113,7 @@ settle_old_runs(List *runs, Jsonb *params, const BxStart *start)
 			refuse_failed(flow->run, same_params);
 	}
 	if (resumed != 0)
-		bx_restart(resumed, NULL, false);
+		bx_restart(resumed, nullptr, false);
 	return resumed;
 }
 
@@ -122,7 +122,7 @@ bx_start(const BxJob *job, const BxStart *start)
 {
 	BxDefinition *definition = bx_definition_parse(job->body);
 	Jsonb *params = bx_resolve_params(job, definition, start->params);
-	Jsonb *rivals = definition->exclusive ? NULL : params;
+	Jsonb *rivals = definition->exclusive ? nullptr : params;
 	BxRun run = {.job = job->name,
 				 .definition_id = job->definition_id,
 				 .owner = job->owner,
@@ -138,9 +138,9 @@ bx_start(const BxJob *job, const BxStart *start)
 	bx_lock_start(job->name, rivals);
 	runs = bx_runs_unfinished(job->name, rivals);
 	active = find_active(runs);
-	if (active != NULL && start->if_running == BX_RUNNING_SKIP)
+	if (active != nullptr && start->if_running == BX_RUNNING_SKIP)
 		return active->id;
-	if (active != NULL && start->if_running == BX_RUNNING_ERROR)
+	if (active != nullptr && start->if_running == BX_RUNNING_ERROR)
 		refuse_active(active);
 
 	/* After looking for active runs, so that one that is just completing is seen either way. */
@@ -152,6 +152,6 @@ bx_start(const BxJob *job, const BxStart *start)
 
 	/* Nobody else can see the run yet, so it needs no lock. */
 	bx_run_insert(&run);
-	bx_flow_begin(&(BxFlow){.run = &run, .definition = definition});
+	bx_flow_begin(&(BxFlow) {.run = &run, .definition = definition});
 	return run.id;
 }

@@ -19,7 +19,7 @@ bx_control_open(int64 run_id)
 {
 	BxFlow *flow = bx_flow_open(run_id);
 
-	if (flow == NULL || !flow->run->copied || !bx_is_active(flow->run->status))
+	if (flow == nullptr || !flow->run->copied || !bx_is_active(flow->run->status))
 		return flow;
 	bx_stop(flow);
 	return bx_flow_open(run_id);
@@ -31,7 +31,7 @@ stop_leaf(BxFlow *flow, BxVisit *visit)
 	BxFlow *child = bx_flow_open(visit->child_run_id);
 
 	/* A child run that stops at once reviews this step by itself. */
-	if (child != NULL && bx_is_active(child->run->status))
+	if (child != nullptr && bx_is_active(child->run->status))
 	{
 		bx_stop(child);
 		visit = bx_visit_find(visit->id);
@@ -48,8 +48,9 @@ bx_stop(BxFlow *flow)
 
 	check_stack_depth();
 	if (flow->run->status != BX_STOPPING)
-		bx_run_set_status(flow->run, BX_STOPPING, NULL,
-						  flow->run->copied ? "the database is a restored or cloned copy" : NULL);
+		bx_run_set_status(flow->run, BX_STOPPING, nullptr,
+						  flow->run->copied ? "the database is a restored or cloned copy"
+											: nullptr);
 	bx_wake_run(flow->run->id, true);
 	foreach(cell, visits)
 	{
@@ -69,12 +70,12 @@ abandon_tree(BxFlow *flow)
 	{
 		BxFlow *child = bx_control_open(((BxVisit *) lfirst(cell))->child_run_id);
 
-		if (child != NULL && bx_is_resumable(child->run->status))
+		if (child != nullptr && bx_is_resumable(child->run->status))
 			abandon_tree(child);
 	}
 	bx_flow_free(flow, true);
 	if (flow->run->status != BX_COMPLETED)
-		bx_run_set_status(flow->run, BX_ABANDONED, NULL, NULL);
+		bx_run_set_status(flow->run, BX_ABANDONED, nullptr, nullptr);
 }
 
 void

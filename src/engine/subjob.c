@@ -16,13 +16,13 @@
 #include "job/params.h"
 #include "shared/pool.h"
 
-#define RIVAL_POLL_MS 200
+constexpr int RIVAL_POLL_MS = 200;
 
 static int64
 start_child(const BxTurn *turn, const BxJob *job)
 {
 	BxStart start = {
-		.params = bx_params_pass(bx_json_text(job->body, "params", NULL), turn->run->params,
+		.params = bx_params_pass(bx_json_text(job->body, "params", nullptr), turn->run->params,
 								 bx_json_member(turn->step->spec, "params")),
 		.at = GetCurrentTimestamp(),
 		.if_running = BX_RUNNING_QUEUE,
@@ -36,7 +36,7 @@ start_child(const BxTurn *turn, const BxJob *job)
 void
 bx_subjob_round(BxTurn *turn)
 {
-	const char *name = bx_json_text(turn->step->spec, "job", NULL);
+	const char *name = bx_json_text(turn->step->spec, "job", nullptr);
 	BxUnit next = *turn->unit;
 	BxVisit *visit = turn->visit;
 	int64 child_id = visit->child_run_id;
@@ -53,8 +53,8 @@ bx_subjob_round(BxTurn *turn)
 		child_id = start_child(turn, job);
 	if (rival != 0)
 	{
-		turn->wait = (BxWait){psprintf("run " INT64_FORMAT " to end", rival),
-							  TimestampTzPlusMilliseconds(GetCurrentTimestamp(), RIVAL_POLL_MS)};
+		turn->wait = (BxWait) {psprintf("run " INT64_FORMAT " to end", rival),
+							   TimestampTzPlusMilliseconds(GetCurrentTimestamp(), RIVAL_POLL_MS)};
 		PopActiveSnapshot();
 		bx_turn_end(false);
 		return;

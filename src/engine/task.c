@@ -31,7 +31,7 @@
 #include "shared/slot.h"
 
 /* The turn whose statement is running, and how far that has come with a commit of its own. */
-static BxTurn *watched = NULL;
+static BxTurn *watched = nullptr;
 static bool marked = false;
 
 static bool
@@ -74,7 +74,7 @@ bx_task_parse(const char *sql)
 					errmsg("a task cannot run %s", CreateCommandName(statement)),
 					errhint("A task is one transaction.  Use several tasks, or CALL a procedure "
 							"that commits."));
-		if (IsA(statement, CopyStmt) && ((CopyStmt *) statement)->filename == NULL)
+		if (IsA(statement, CopyStmt) && ((CopyStmt *) statement)->filename == nullptr)
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 					errmsg("a task has no client to copy from or to"),
 					errhint("Use batch_from_file() or batch_to_file()."));
@@ -89,7 +89,7 @@ bx_task_parse(const char *sql)
 void
 bx_task_explain_cut_off(const BxTurn *turn, ErrorData *error)
 {
-	bool index = strcasestr(bx_json_text(turn->step->spec, "sql", ""), "concurrently") != NULL;
+	bool index = strcasestr(bx_json_text(turn->step->spec, "sql", ""), "concurrently") != nullptr;
 
 	error->message = psprintf("the task was cut off after it had committed part of its work%s: %s",
 							  index ? ", and may have left an invalid index" : "", error->message);
@@ -100,7 +100,7 @@ bx_task_explain_cut_off(const BxTurn *turn, ErrorData *error)
 static void
 at_commit(XactEvent event, void *arg)
 {
-	if (watched == NULL || watched->unit->phase == BX_PHASE_BEGAN)
+	if (watched == nullptr || watched->unit->phase == BX_PHASE_BEGAN)
 		return;
 	if (event == XACT_EVENT_PRE_COMMIT)
 	{
@@ -125,7 +125,7 @@ rows_changed(void)
 	Oid own_schema = get_namespace_oid("batchx", false);
 	uint64 rows = 0;
 
-	for (PgStat_TableXactStatus *table = pgstat_get_xact_stack_level(1)->first; table != NULL;
+	for (PgStat_TableXactStatus *table = pgstat_get_xact_stack_level(1)->first; table != nullptr;
 		 table = table->next)
 	{
 		Oid relid = bx_stat_table(table->parent);
@@ -175,7 +175,7 @@ run_statement(RawStmt *statement, const char *sql, const BxQueryEnv *env, bool a
 {
 	MemoryContext caller = CurrentMemoryContext;
 	Node *node = statement->stmt;
-	ParamListInfo params = bx_query_bind(env, NULL);
+	ParamListInfo params = bx_query_bind(env, nullptr);
 	List *plans = plan_statement(statement, sql, env, params);
 	Portal portal = CreatePortal("", true, true);
 	QueryCompletion completion;
@@ -183,14 +183,14 @@ run_statement(RawStmt *statement, const char *sql, const BxQueryEnv *env, bool a
 	/* At top level ANALYZE commits for each table, though it need not. */
 	bool top_level = alone && !(IsA(node, VacuumStmt) && !needs_no_transaction(node));
 
-	PortalDefineQuery(portal, NULL, sql, CreateCommandTag(node), plans, NULL);
+	PortalDefineQuery(portal, nullptr, sql, CreateCommandTag(node), plans, nullptr);
 	PortalStart(portal, params, 0, InvalidSnapshot);
 	(void) PortalRun(portal, FETCH_ALL, top_level, None_Receiver, None_Receiver, &completion);
 	PortalDrop(portal, false);
 	MemoryContextSwitchTo(caller);
 	CommandCounterIncrement();
 
-	if (IsA(node, IndexStmt) && ((IndexStmt *) node)->idxname != NULL)
+	if (IsA(node, IndexStmt) && ((IndexStmt *) node)->idxname != nullptr)
 		check_index_valid((IndexStmt *) node);
 	if (list_length(plans) == 1 && !linitial_node(PlannedStmt, plans)->hasModifyingCTE &&
 		(IsA(node, InsertStmt) || IsA(node, UpdateStmt) || IsA(node, DeleteStmt) ||
@@ -225,14 +225,14 @@ void
 bx_task_round(BxTurn *turn)
 {
 	static bool registered = false;
-	BxEffects effects = {0};
+	BxEffects effects = {};
 	BxQueryEnv env = {.params = turn->params, .effects = &effects};
 	BxUnit next = *turn->unit;
 	bool repeat = bx_json_bool(turn->step->spec, "repeat", false);
 	volatile bool again = false;
 
 	if (!registered)
-		RegisterXactCallback(at_commit, NULL);
+		RegisterXactCallback(at_commit, nullptr);
 	registered = true;
 
 	bx_turn_begin(turn, DefaultXactIsoLevel, true);
@@ -244,7 +244,7 @@ bx_task_round(BxTurn *turn)
 	}
 	PG_FINALLY();
 	{
-		watched = NULL;
+		watched = nullptr;
 	}
 	PG_END_TRY();
 
@@ -253,5 +253,5 @@ bx_task_round(BxTurn *turn)
 	next.phase = again ? BX_PHASE_START : BX_PHASE_DONE;
 	next.counts.chunks += again;
 	bx_turn_commit(turn, &next, effects.nonlocal);
-	bx_slot_set_waiting(NULL);
+	bx_slot_set_waiting(nullptr);
 }

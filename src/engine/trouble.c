@@ -10,19 +10,19 @@
 #include "engine/turn.h"
 #include "shared/slot.h"
 
-#define RETRY_FIRST_MS 200
-#define RETRY_LONGEST_MS 30000
-#define FOLLOW_LONGEST_MS 5000
-#define LOCK_FIRST_MS 50
-#define LOCK_LONGEST_MS 750
-#define CHANGE_FIRST_MS 1
-#define CHANGE_LONGEST_MS 100
+constexpr int RETRY_FIRST_MS = 200;
+constexpr int RETRY_LONGEST_MS = 30000;
+constexpr int FOLLOW_LONGEST_MS = 5000;
+constexpr int LOCK_FIRST_MS = 50;
+constexpr int LOCK_LONGEST_MS = 750;
+constexpr int CHANGE_FIRST_MS = 1;
+constexpr int CHANGE_LONGEST_MS = 100;
 
 /* Goes by the untranslated format, which a RAISE or a remote server cannot imitate. */
 static bool
 says(const ErrorData *error, const char *words)
 {
-	return error->message_id != NULL && strstr(error->message_id, words) != NULL;
+	return error->message_id != nullptr && strstr(error->message_id, words) != nullptr;
 }
 
 BxTrouble
@@ -51,7 +51,7 @@ back_off(BxTurn *turn, const char *reason, int tries, int first_ms, int longest_
 	double ms = Min((double) first_ms * (double) (1 << Min(tries - 1, 20)), longest_ms);
 
 	ms *= 0.75 + 0.5 * pg_prng_double(&pg_global_prng_state);
-	turn->wait = (BxWait){reason, GetCurrentTimestamp() + (int64) (ms * 1000)};
+	turn->wait = (BxWait) {reason, GetCurrentTimestamp() + (int64) (ms * 1000)};
 }
 
 static bool

@@ -33,21 +33,21 @@
 #include "shared/shared.h"
 #include "util/attempt.h"
 
-#define MAX_INTERRUPTIONS 5
+constexpr int MAX_INTERRUPTIONS = 5;
 
 /* How long a unit keeps a worker that other work is waiting for. */
-#define TURN_MS 1000
+constexpr int TURN_MS = 1000;
 
 /* A longer wait is not sat out in the worker, unless a commit may end it sooner. */
-#define LONGEST_SLEEP_MS 1000
+constexpr int LONGEST_SLEEP_MS = 1000;
 
 /* A wait is shown for this long into the next try, which may well meet the same. */
-#define AFTERGLOW_MS 500
+constexpr int AFTERGLOW_MS = 500;
 
 /* Retries after this many are counted, but make no event. */
-#define MAX_RETRY_EVENTS 20
+constexpr int MAX_RETRY_EVENTS = 20;
 
-BxTurn *bx_current_turn = NULL;
+BxTurn *bx_current_turn = nullptr;
 
 static void
 set_locally(const char *name, int value)
@@ -96,7 +96,7 @@ replace(const BxTurn *turn, Jsonb *old, Jsonb *new)
 	if (old == new)
 		return old;
 	new = bx_json_copy(new, turn->context);
-	if (old != NULL)
+	if (old != nullptr)
 		pfree(old);
 	return new;
 }
@@ -124,7 +124,7 @@ bx_turn_commit(BxTurn *turn, BxUnit *next, bool durable)
 static void
 check_may_go_on(const BxTurn *turn)
 {
-	char *lost = NULL;
+	char *lost = nullptr;
 
 	if (turn->unit->unreadable)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -137,11 +137,11 @@ check_may_go_on(const BxTurn *turn)
 				errmsg("it was interrupted %d times in a row without progress", MAX_INTERRUPTIONS),
 				errdetail("Each time its worker was killed, or the server crashed or restarted."),
 				errhint("Look for the cause in the server's log, and then call batch_restart()."));
-	if (turn->visit != NULL && turn->definition->once)
+	if (turn->visit != nullptr && turn->definition->once)
 		bx_refuse_second_completion(turn->run->job, turn->run->params);
-	if (turn->after_gap && turn->unit->phase >= BX_PHASE_WORK && turn->visit != NULL)
+	if (turn->after_gap && turn->unit->phase >= BX_PHASE_WORK && turn->visit != nullptr)
 		lost = bx_resume_lost_work(bx_units_of_step(turn->visit->id), BX_SINCE_GAP);
-	if (lost != NULL)
+	if (lost != nullptr)
 		bx_resume_refuse(turn->run->id, turn->step->name, lost, true);
 }
 
@@ -208,7 +208,7 @@ sit_out(BxTurn *turn)
 			break;
 	}
 	bx_slot_end_waiting(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), AFTERGLOW_MS));
-	*wait = (BxWait){0};
+	*wait = (BxWait) {};
 	return true;
 }
 
@@ -228,13 +228,13 @@ work_rounds(void *arg)
 	BxTurn *turn = arg;
 	MemoryContext round = CurrentMemoryContext;
 
-	if (turn->params == NULL)
+	if (turn->params == nullptr)
 		settle_prepared_chunks(turn);
-	while ((turn->wait.reason == NULL || sit_out(turn)) && !turn_is_over(turn))
+	while ((turn->wait.reason == nullptr || sit_out(turn)) && !turn_is_over(turn))
 	{
 		MemoryContextReset(round);
 		CHECK_FOR_INTERRUPTS();
-		if (turn->params == NULL)
+		if (turn->params == nullptr)
 			set_up(turn);
 		if (turn->step->kind == BX_STEP_CHUNK)
 			bx_partition_round(turn);
@@ -258,8 +258,8 @@ guarded(BxAction action, void *arg)
 	MemoryContext caller = CurrentMemoryContext;
 	ErrorData *error = bx_catch(action, arg);
 
-	if (error == NULL)
-		return NULL;
+	if (error == nullptr)
+		return nullptr;
 	HOLD_INTERRUPTS();
 	disable_all_timeouts(false);
 	QueryCancelPending = false;
@@ -319,7 +319,7 @@ bx_turn_work(BxTurn *turn, TimestampTz progressed_at)
 	turn->began_at = GetCurrentTimestamp();
 	turn->progressed_at = progressed_at;
 	bx_current_turn = turn;
-	while ((error = guarded(work_rounds, turn)) != NULL)
+	while ((error = guarded(work_rounds, turn)) != nullptr)
 	{
 		int failures = turn->unit->failures;
 
@@ -333,9 +333,9 @@ bx_turn_work(BxTurn *turn, TimestampTz progressed_at)
 			break;
 		}
 		if (turn->unit->failures > failures)
-			(void) guarded(record_retry, &(Retry){turn, error});
+			(void) guarded(record_retry, &(Retry) {turn, error});
 	}
-	bx_current_turn = NULL;
+	bx_current_turn = nullptr;
 	bx_slot_mute();
 	reset_session();
 	MemoryContextSwitchTo(caller);

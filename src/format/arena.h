@@ -7,7 +7,7 @@
 #ifndef BX_FORMAT_ARENA_H
 #define BX_FORMAT_ARENA_H
 
-#define BX_ARENA_BLOCK 8192
+constexpr int BX_ARENA_BLOCK = 8192;
 
 /* Zero it whenever CurrentMemoryContext changes or is reset. */
 typedef struct BxArena
@@ -23,9 +23,9 @@ bx_arena_alloc(BxArena *arena, Size size)
 	char *result;
 
 	size = INTALIGN(size);
-	if (unlikely(arena == NULL || size > arena->room))
+	if (unlikely(arena == nullptr || size > arena->room))
 	{
-		if (arena == NULL || size > BX_ARENA_BLOCK / 8)
+		if (arena == nullptr || size > BX_ARENA_BLOCK / 8)
 			return palloc(size);
 		arena->next = palloc(BX_ARENA_BLOCK);
 		arena->room = BX_ARENA_BLOCK;

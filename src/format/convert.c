@@ -111,7 +111,7 @@ fast_input_for(Oid type)
 		case TIMESTAMPTZOID:
 			return bx_date_read_timestamp;
 		default:
-			return NULL;
+			return nullptr;
 	}
 }
 
@@ -123,7 +123,7 @@ has_pure_input(Oid type)
 
 	if (OidIsValid(element))
 		return has_pure_input(element);
-	return fast_input_for(type) != NULL || type == BPCHAROID || type == BYTEAOID ||
+	return fast_input_for(type) != nullptr || type == BPCHAROID || type == BYTEAOID ||
 		   type == JSONOID || type == JSONBOID || type == TIMEOID || type == INTERVALOID ||
 		   type == INETOID || type == MONEYOID || type == DATERANGEOID || type == TSRANGEOID ||
 		   type == TSTZRANGEOID;
@@ -134,16 +134,16 @@ bx_convert_spelling(const char *date_order, const char *decimal_mark)
 {
 	static const char *const orders[] = {
 		[BX_DATE_DMY] = "DMY", [BX_DATE_MDY] = "MDY", [BX_DATE_YMD] = "YMD"};
-	BxSpelling spelling = {0};
+	BxSpelling spelling = {};
 
-	for (int order = BX_DATE_DMY; date_order != NULL && order <= BX_DATE_YMD; order++)
+	for (int order = BX_DATE_DMY; date_order != nullptr && order <= BX_DATE_YMD; order++)
 		if (pg_strcasecmp(date_order, orders[order]) == 0)
 			spelling.date_order = order;
-	if (date_order != NULL && spelling.date_order == BX_DATE_UNSTATED)
+	if (date_order != nullptr && spelling.date_order == BX_DATE_UNSTATED)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("invalid date_order \"%s\"", date_order), errhint("Use DMY, MDY or YMD."));
 
-	if (decimal_mark == NULL)
+	if (decimal_mark == nullptr)
 		return spelling;
 	if (strcmp(decimal_mark, ".") != 0 && strcmp(decimal_mark, ",") != 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -161,8 +161,8 @@ bx_convert_init(BxConverter *converter, const char *column, Oid type, int32 typm
 	bool preferred;
 	Oid input;
 
-	*converter = (BxConverter){
-		.fast = constrained ? NULL : fast_input_for(base),
+	*converter = (BxConverter) {
+		.fast = constrained ? nullptr : fast_input_for(base),
 		.type = base,
 		.typmod = typmod,
 		.spelling = spelling,
@@ -199,7 +199,7 @@ convert_by_input(Conversion *conversion, const char *text, int len, BxFault *fau
 	MemoryContext caller;
 	bool converted;
 
-	if (converter->scratch == NULL)
+	if (converter->scratch == nullptr)
 		converter->scratch =
 			AllocSetContextCreate(converter->context, "batchx conversion", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextReset(converter->scratch);
@@ -216,7 +216,7 @@ convert_base(Conversion *conversion, const char *text, int len, BxFault *fault)
 {
 	BxConverter *converter = conversion->converter;
 
-	if (text != NULL && converter->category != TYPCATEGORY_STRING)
+	if (text != nullptr && converter->category != TYPCATEGORY_STRING)
 	{
 		const char *bare = text;
 		int bare_len = len;
@@ -226,12 +226,12 @@ convert_base(Conversion *conversion, const char *text, int len, BxFault *fault)
 		if (bare_len == 0 ||
 			(converter->category != TYPCATEGORY_ENUM && converter->type != BYTEAOID))
 		{
-			text = bare_len > 0 ? bare : NULL;
+			text = bare_len > 0 ? bare : nullptr;
 			len = bare_len;
 		}
 	}
-	conversion->isnull = text == NULL;
-	if (conversion->isnull || (len > 0 && converter->fast_base != NULL &&
+	conversion->isnull = text == nullptr;
+	if (conversion->isnull || (len > 0 && converter->fast_base != nullptr &&
 							   converter->fast_base(converter, text, len, &conversion->value)))
 		return true;
 

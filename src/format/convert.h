@@ -81,7 +81,8 @@ bx_convert(BxConverter *converter, const char *text, int len, Datum *value, bool
 		   BxFault *fault)
 {
 	*isnull = false;
-	if (likely(len > 0 && converter->fast != NULL && converter->fast(converter, text, len, value)))
+	if (likely(len > 0 && converter->fast != nullptr &&
+			   converter->fast(converter, text, len, value)))
 		return true;
 	return bx_convert_slowly(converter, text, len, value, isnull, fault);
 }

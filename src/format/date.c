@@ -15,9 +15,9 @@
 #include "format/date.h"
 #include "format/number.h"
 
-#define DATE_LEN 10		 /* 2027-01-02 */
-#define TIMESTAMP_LEN 19 /* 2027-01-02 03:04:05 */
-#define FRACTION_DIGITS 6
+constexpr int DATE_LEN = 10;	  /* 2027-01-02 */
+constexpr int TIMESTAMP_LEN = 19; /* 2027-01-02 03:04:05 */
+constexpr int FRACTION_DIGITS = 6;
 
 /* Two digits as a number, or a negative one that stays negative in a year. */
 static inline int
@@ -129,7 +129,7 @@ count_digits(const char *p)
 static bool
 is_month_name(const char *word, int len)
 {
-	char lower[TOKMAXLEN + 1] = {0};
+	char lower[TOKMAXLEN + 1] = {};
 	int month;
 
 	for (int i = 0; i < Min(len, TOKMAXLEN); i++)

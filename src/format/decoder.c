@@ -43,7 +43,7 @@ bx_decoder_create(const BxFormatOptions *options, TupleDesc columns, bool whole_
 	decoder->converters = palloc(sizeof(BxConverter) * columns->natts);
 	decoder->fields = palloc(sizeof(int) * columns->natts);
 	decoder->arena = arena;
-	decoder->null_len = options->null_as != NULL ? (int) strlen(options->null_as) : -1;
+	decoder->null_len = options->null_as != nullptr ? (int) strlen(options->null_as) : -1;
 	decoder->all_text = true;
 	for (int i = 0; i < columns->natts; i++)
 	{
@@ -86,10 +86,10 @@ bx_decoder_bind(BxDecoder *decoder, BxSource *source, const BxHeader *header)
 {
 	decoder->source = source;
 	decoder->width =
-		header->names != NULL || decoder->object != NULL ? header->width : decoder->ncolumns;
+		header->names != nullptr || decoder->object != nullptr ? header->width : decoder->ncolumns;
 	for (int i = 0; i < decoder->ncolumns; i++)
-		decoder->fields[i] = header->names != NULL ? -1 : i;
-	for (int i = 0; header->names != NULL && i < header->width; i++)
+		decoder->fields[i] = header->names != nullptr ? -1 : i;
+	for (int i = 0; header->names != nullptr && i < header->width; i++)
 		bind_field(decoder, header, i);
 }
 
@@ -156,7 +156,7 @@ encoding_fault(const BxDecoder *decoder, const char *byte, BxFault *fault)
 	const BxRecord *record = &decoder->source->record;
 
 	bx_source_encoding_fault(byte, fault);
-	for (int i = 0; decoder->object == NULL && i < decoder->ncolumns; i++)
+	for (int i = 0; decoder->object == nullptr && i < decoder->ncolumns; i++)
 	{
 		int at = decoder->fields[i];
 
@@ -175,7 +175,7 @@ unwrap_field(const BxDecoder *decoder, BxField field)
 	if (!field.quoted &&
 		(field.len == 0 || (field.len == decoder->null_len &&
 							memcmp(field.text, decoder->options->null_as, field.len) == 0)))
-		return (BxField){0};
+		return (BxField) {};
 	if (field.escaped)
 	{
 		char *text = bx_arena_alloc(decoder->arena, field.len);
@@ -203,7 +203,7 @@ convert_fields(BxDecoder *decoder, const BxRecord *record, Datum *values, bool *
 {
 	for (int i = 0; i < decoder->ncolumns; i++)
 	{
-		BxField field = decoder->fields[i] >= 0 ? record->fields[decoder->fields[i]] : (BxField){0};
+		BxField field = decoder->fields[i] >= 0 ? record->fields[decoder->fields[i]] : (BxField) {};
 		BxConverter *converter = &decoder->converters[i];
 
 		if (unlikely(field.len == 0 || field.escaped || field.len == decoder->null_len ||
@@ -211,7 +211,7 @@ convert_fields(BxDecoder *decoder, const BxRecord *record, Datum *values, bool *
 			field = unwrap_field(decoder, field);
 		if (!bx_convert(converter, field.text, field.len, &values[i], &nulls[i], fault) &&
 			!(is_null_as(decoder, field) &&
-			  bx_convert(converter, NULL, 0, &values[i], &nulls[i], fault)))
+			  bx_convert(converter, nullptr, 0, &values[i], &nulls[i], fault)))
 			return false;
 	}
 	return true;
@@ -222,7 +222,7 @@ is_well_formed(const BxDecoder *decoder, const BxRecord *record, BxFault *fault)
 {
 	const char *invalid = bx_source_invalid_byte(decoder->source);
 
-	if (unlikely(invalid != NULL))
+	if (unlikely(invalid != nullptr))
 		return encoding_fault(decoder, invalid, fault);
 	if (unlikely(record->flaw != BX_FLAW_NONE))
 		return flaw_fault(decoder, record, fault);
@@ -244,7 +244,7 @@ bx_decoder_row(BxDecoder *decoder, Datum *values, bool *nulls, BxFault *fault)
 		return BX_DECODED_EMPTY;
 	if (!is_well_formed(decoder, record, fault))
 		return BX_DECODED_MALFORMED;
-	if (decoder->object != NULL)
+	if (decoder->object != nullptr)
 		converted =
 			bx_object_read(decoder->object, record->text, record->len, values, nulls, fault);
 	else
@@ -255,18 +255,18 @@ bx_decoder_row(BxDecoder *decoder, Datum *values, bool *nulls, BxFault *fault)
 char *
 bx_decoder_text(const BxDecoder *decoder, int column)
 {
-	BxField field = {0};
+	BxField field = {};
 
 	if (decoder->fields[column] >= 0)
 		field = unwrap_field(decoder, decoder->source->record.fields[decoder->fields[column]]);
-	return field.text != NULL ? pnstrdup(field.text, field.len) : NULL;
+	return field.text != nullptr ? pnstrdup(field.text, field.len) : nullptr;
 }
 
 bool
 bx_decoder_lacks(const BxDecoder *decoder, int column)
 {
-	return decoder->object != NULL ? !bx_object_had(decoder->object, column)
-								   : decoder->fields[column] < 0;
+	return decoder->object != nullptr ? !bx_object_had(decoder->object, column)
+									  : decoder->fields[column] < 0;
 }
 
 List *
@@ -274,7 +274,7 @@ bx_decoder_extra_fields(const BxDecoder *decoder, const BxHeader *header)
 {
 	List *names = NIL;
 
-	for (int i = 0; header->names != NULL && i < header->width; i++)
+	for (int i = 0; header->names != nullptr && i < header->width; i++)
 		if (bx_name_find(decoder->index, header->names[i]) < 0)
 			names = lappend(names, header->names[i]);
 	return names;
@@ -283,7 +283,7 @@ bx_decoder_extra_fields(const BxDecoder *decoder, const BxHeader *header)
 List *
 bx_decoder_extra_keys(const BxDecoder *decoder)
 {
-	return decoder->object != NULL ? bx_object_extra_keys(decoder->object) : NIL;
+	return decoder->object != nullptr ? bx_object_extra_keys(decoder->object) : NIL;
 }
 
 bool

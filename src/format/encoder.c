@@ -48,8 +48,8 @@ static inline bool
 holds(const char *text, int len, char a, char b)
 {
 	return !bx_match_is_plain(text, len, a, b) &&
-		   (memchr(text, a, len) != NULL || memchr(text, b, len) != NULL ||
-			memchr(text, '\n', len) != NULL || memchr(text, '\r', len) != NULL);
+		   (memchr(text, a, len) != nullptr || memchr(text, b, len) != nullptr ||
+			memchr(text, '\n', len) != nullptr || memchr(text, '\r', len) != nullptr);
 }
 
 /* Would the reader take this text, unquoted, for something else? */
@@ -154,10 +154,11 @@ init_column(const BxEncoder *encoder, Column *column, Form_pg_attribute attribut
 	column->name = pstrdup(NameStr(attribute->attname));
 	column->text = category != TYPCATEGORY_NUMERIC && category != TYPCATEGORY_DATETIME &&
 				   category != TYPCATEGORY_TIMESPAN;
-	column->figures = options->null_as == NULL &&
+	column->figures = options->null_as == nullptr &&
 					  (bx_number_is_type(column->printer.type) || category == TYPCATEGORY_DATETIME);
 	column->bare = column->figures && options->format == &bx_csv_format &&
-				   strchr(";\t|,", encoder->delimiter) != NULL && options->dialect.quote == '"' &&
+				   strchr(";\t|,", encoder->delimiter) != nullptr &&
+				   options->dialect.quote == '"' &&
 				   !(column->printer.comma && encoder->delimiter == ',');
 	initStringInfo(&column->key);
 	escape_json(&column->key, column->name);
@@ -171,7 +172,7 @@ init_column(const BxEncoder *encoder, Column *column, Form_pg_attribute attribut
 static int
 find_null_witness(const BxEncoder *encoder)
 {
-	if (!encoder->options->dialect.quoting || encoder->options->null_as != NULL)
+	if (!encoder->options->dialect.quoting || encoder->options->null_as != nullptr)
 		return -1;
 	for (int i = 0; i < encoder->ncolumns; i++)
 		if (encoder->columns[i].printer.category != TYPCATEGORY_STRING)
@@ -187,7 +188,7 @@ bx_encoder_create(const BxFormatOptions *options, TupleDesc columns)
 	if (columns->natts > 0)
 		check_columns(options, columns->natts);
 	encoder->options = options;
-	encoder->null_as = options->null_as != NULL ? options->null_as : "";
+	encoder->null_as = options->null_as != nullptr ? options->null_as : "";
 	encoder->null_len = (int) strlen(encoder->null_as);
 	encoder->newline_len = (int) strlen(options->newline);
 	encoder->append = options->format == &bx_fixed_format ? append_fixed : append_line;
@@ -233,7 +234,7 @@ bx_encoder_opening(BxEncoder *encoder, StringInfo out)
 static void
 print_null(const BxEncoder *encoder, int number, const bool *nulls, StringInfo out)
 {
-	if (number == encoder->null_witness && memchr(nulls, false, encoder->ncolumns) == NULL)
+	if (number == encoder->null_witness && memchr(nulls, false, encoder->ncolumns) == nullptr)
 		append_quoted(&encoder->options->dialect, "", 0, out);
 	else if (encoder->delimiter != 0)
 		bx_print_bytes(out, encoder->null_as, encoder->null_len);

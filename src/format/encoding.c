@@ -12,9 +12,10 @@
 static const char *
 standard_name(int encoding)
 {
-	const char *name = PG_VALID_BE_ENCODING(encoding) ? get_encoding_name_for_icu(encoding) : NULL;
+	const char *name =
+		PG_VALID_BE_ENCODING(encoding) ? get_encoding_name_for_icu(encoding) : nullptr;
 
-	if (name != NULL)
+	if (name != nullptr)
 		return name;
 	if (encoding == PG_WIN874)
 		return "CP874";
@@ -34,7 +35,7 @@ bx_encoding_open(const char *encoding, bool reading)
 	MemoryContextCallback *callback;
 
 	if (strcmp(encoding, server) == 0)
-		return NULL;
+		return nullptr;
 
 	callback = palloc(sizeof(MemoryContextCallback));
 	callback->func = close_converter;
@@ -52,11 +53,11 @@ bx_encoding_name(const char *stated)
 {
 	const char *name = stated;
 
-	if (stated == NULL)
+	if (stated == nullptr)
 		return BX_UTF8;
 
 	/* After a slash iconv takes orders to drop or replace characters. */
-	if (*stated == '\0' || strchr(stated, '/') != NULL)
+	if (*stated == '\0' || strchr(stated, '/') != nullptr)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("invalid encoding \"%s\"", stated));
 	if (pg_char_to_encoding(stated) >= 0)

@@ -15,7 +15,7 @@
 #include "format/fault.h"
 
 /* PostgreSQL's messages quote the whole value, however long it is. */
-#define MAX_MESSAGE_BYTES 1000
+constexpr int MAX_MESSAGE_BYTES = 1000;
 
 /* The nesting level of the subtransaction that bx_fault_shelter() keeps open, or 0. */
 static int shelter_level = 0;
@@ -84,7 +84,7 @@ renew_shelter(void)
 
 	while (GetCurrentTransactionNestLevel() >= shelter_level)
 		RollbackAndReleaseCurrentSubTransaction();
-	BeginInternalSubTransaction(NULL);
+	BeginInternalSubTransaction(nullptr);
 	MemoryContextSwitchTo(context);
 }
 
@@ -101,10 +101,10 @@ bx_fault_catch(BxAction action, void *arg, bool pure, BxFault *fault)
 		error = bx_catch(action, arg);
 	else if (shelter_level != GetCurrentTransactionNestLevel())
 		error = bx_attempt(action, arg, true);
-	else if ((error = bx_catch(action, arg)) != NULL)
+	else if ((error = bx_catch(action, arg)) != nullptr)
 		renew_shelter();
 
-	if (error == NULL)
+	if (error == nullptr)
 		return true;
 	if (!is_bad_data(error->sqlerrcode))
 		ReThrowError(error);
@@ -132,6 +132,6 @@ bx_fault_shelter(BxAction action, void *arg)
 	shelter_level = GetCurrentTransactionNestLevel() + 1;
 	error = bx_attempt(action, arg, true);
 	shelter_level = outer_level;
-	if (error != NULL)
+	if (error != nullptr)
 		ReThrowError(error);
 }

@@ -65,14 +65,14 @@ choose_format(const char *path, const Given *options)
 											  &bx_json_format, &bx_lines_format};
 	const char *name = given(options, "format");
 
-	if (name != NULL)
+	if (name != nullptr)
 	{
 		for (int i = 0; i < (int) lengthof(formats); i++)
 			if (pg_strcasecmp(name, formats[i]->name) == 0)
 				return formats[i];
 		refuse("format", name, "Use csv, fixed, jsonl, json or lines.");
 	}
-	if (given(options, "widths") != NULL)
+	if (given(options, "widths") != nullptr)
 		return &bx_fixed_format;
 	if (bx_format_has_ending(path, ".jsonl") || bx_format_has_ending(path, ".ndjson"))
 		return &bx_jsonl_format;
@@ -83,7 +83,7 @@ choose_format(const char *path, const Given *options)
 static void
 check_applies(const Given *options, const char *name, const BxFormat *format, bool applies)
 {
-	if (!applies && given(options, name) != NULL)
+	if (!applies && given(options, name) != nullptr)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("option %s does not apply to format %s", name, format->name),
 				errhint("Leave it out, or state another format."));
@@ -94,7 +94,7 @@ read_mark(const Given *options, const char *name, char otherwise)
 {
 	const char *text = given(options, name);
 
-	if (text == NULL)
+	if (text == nullptr)
 		return otherwise;
 	if (strcmp(text, "\\t") == 0 || pg_strcasecmp(text, "tab") == 0)
 		return '\t';
@@ -111,7 +111,7 @@ read_marks(const char *path, const Given *options, BxDialect *dialect)
 
 	dialect->delimiter =
 		read_mark(options, "delimiter", bx_format_has_ending(path, ".tsv") ? '\t' : 0);
-	dialect->quoting = quote == NULL || *quote != '\0';
+	dialect->quoting = quote == nullptr || *quote != '\0';
 	dialect->quote = dialect->quoting ? read_mark(options, "quote", '"') : '"';
 	dialect->escape = read_mark(options, "escape", dialect->quote);
 	if (dialect->quoting &&
@@ -127,7 +127,7 @@ read_widths(const char *text, BxDialect *dialect)
 {
 	int64 total = 0;
 
-	if (text == NULL)
+	if (text == nullptr)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("format fixed needs widths"),
 				errhint("Give each field's width in characters: widths => ARRAY[12, 3, 5]."));
@@ -151,11 +151,11 @@ read_newline(const char *text)
 	static const char *const spellings[][3] = {
 		{"\n", "lf", "\\n"}, {"\r\n", "crlf", "\\r\\n"}, {"\r", "cr", "\\r"}};
 
-	for (int i = 0; text != NULL && i < (int) lengthof(spellings); i++)
+	for (int i = 0; text != nullptr && i < (int) lengthof(spellings); i++)
 		for (int j = 0; j < (int) lengthof(spellings[i]); j++)
 			if (pg_strcasecmp(text, spellings[i][j]) == 0)
 				return spellings[i][0];
-	if (text != NULL)
+	if (text != nullptr)
 		refuse("newline", text, "Use lf, crlf or cr.");
 	return "\n";
 }
@@ -163,9 +163,9 @@ read_newline(const char *text)
 static bool
 read_formulas(const char *text)
 {
-	if (text != NULL && pg_strcasecmp(text, "keep") != 0 && pg_strcasecmp(text, "escape") != 0)
+	if (text != nullptr && pg_strcasecmp(text, "keep") != 0 && pg_strcasecmp(text, "escape") != 0)
 		refuse("formulas", text, "Use escape or keep.");
-	return text == NULL || pg_strcasecmp(text, "escape") == 0;
+	return text == nullptr || pg_strcasecmp(text, "escape") == 0;
 }
 
 BxFormatOptions
@@ -184,9 +184,9 @@ bx_format_options(const char *path, BxOptionGetter get, void *arg)
 		.encoding = bx_encoding_name(given(&options, "encoding")),
 		.null_as = given(&options, "null_as"),
 		.newline = read_newline(given(&options, "newline")),
-		.skip_lines = skip_lines != NULL ? pg_strtoint32(skip_lines) : 0,
-		.header = header != NULL ? strcmp(header, "true") == 0 : csv,
-		.header_stated = header != NULL,
+		.skip_lines = skip_lines != nullptr ? pg_strtoint32(skip_lines) : 0,
+		.header = header != nullptr ? strcmp(header, "true") == 0 : csv,
+		.header_stated = header != nullptr,
 		.guard_formulas = read_formulas(given(&options, "formulas")) && csv,
 	};
 
@@ -203,10 +203,10 @@ bx_format_options(const char *path, BxOptionGetter get, void *arg)
 
 	if (result.skip_lines < 0)
 		refuse("skip_lines", skip_lines, "It cannot be negative.");
-	if (result.null_as != NULL &&
-		strpbrk(result.null_as,
-				(char[]){'\n', '\r', result.dialect.quote,
-						 result.dialect.delimiter ? result.dialect.delimiter : ',', '\0'}) != NULL)
+	if (result.null_as != nullptr &&
+		strpbrk(result.null_as, (char[]) {'\n', '\r', result.dialect.quote,
+										  result.dialect.delimiter ? result.dialect.delimiter : ',',
+										  '\0'}) != nullptr)
 		refuse("null_as", result.null_as, "It cannot hold the delimiter, the quote or a line end.");
 	return result;
 }

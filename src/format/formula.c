@@ -17,7 +17,7 @@ is_harmless(char sign, const char *p, const char *end)
 	{
 		if ((*p == 'e' || *p == 'E') && p > start && bx_is_digit(p[-1]) && p + 1 < end)
 			p += p[1] == '+' || p[1] == '-';
-		else if (!bx_is_digit(*p) && strchr(marks, *p) == NULL)
+		else if (!bx_is_digit(*p) && strchr(marks, *p) == nullptr)
 			return false;
 	}
 	return true;

@@ -14,7 +14,7 @@
 #include "format/name.h"
 #include "format/opening.h"
 
-#define MAX_LISTED_NAMES 30
+constexpr int MAX_LISTED_NAMES = 30;
 
 char *
 bx_header_list(char *const *names, int count)
@@ -33,13 +33,13 @@ bx_header_list(char *const *names, int count)
 static const BxOpeningRow *
 best_match(const BxSearch *search)
 {
-	const BxOpeningRow *best = NULL;
+	const BxOpeningRow *best = nullptr;
 
 	for (const BxOpening *opening = search->openings;
 		 opening < search->openings + search->nopenings; opening++)
 		for (const BxOpeningRow *row = opening->rows; row < opening->rows + opening->count; row++)
-			if (row->matches > (best != NULL ? best->matches : 0) ||
-				(best != NULL && row->matches == best->matches &&
+			if (row->matches > (best != nullptr ? best->matches : 0) ||
+				(best != nullptr && row->matches == best->matches &&
 				 row->start.line < best->start.line))
 				best = row;
 	return best;
@@ -58,6 +58,7 @@ may_be_data(const BxSearch *search, const BxOpeningRow *row)
 	if (row->matches == search->expected->count && row->matches > 1)
 		return false;
 	for (const BxOpeningRow *above = row - row->titles; above < row; above++)
+		/* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): "titles" is the row's position */
 		if (above->filled >= row->filled && row->matches <= Max(1, row->filled / 2) &&
 			above->empty_rows == row->empty_rows && (above->figures > 0 || !tops_figures))
 			return true;
@@ -117,8 +118,8 @@ widest_reading(const BxSearch *search)
 {
 	bool header = search->options->header;
 	int expected = search->expected->complete ? search->expected->count : 0;
-	const BxOpeningRow *best = NULL;
-	const BxOpeningRow *rival = NULL;
+	const BxOpeningRow *best = nullptr;
+	const BxOpeningRow *rival = nullptr;
 	bool best_regular = false;
 
 	for (const BxOpening *opening = search->openings;
@@ -132,19 +133,19 @@ widest_reading(const BxSearch *search)
 		if (!header && (expected == 1 || (expected > 1 && sets_the_width(opening, row, expected))))
 			return row;
 		regular = row->nfields > 1 && sets_the_width(opening, row, row->nfields);
-		if (best != NULL && best->nfields > 1 && row->quoted < best->quoted)
+		if (best != nullptr && best->nfields > 1 && row->quoted < best->quoted)
 			continue;
-		if (best == NULL || (regular && row->quoted > best->quoted) ||
+		if (best == nullptr || (regular && row->quoted > best->quoted) ||
 			(row->nfields > best->nfields && (header || (regular && !best_regular))))
 		{
 			best = row;
 			best_regular = regular;
-			rival = NULL;
+			rival = nullptr;
 		}
 		else if (regular && row->nfields >= best->nfields)
 			rival = row;
 	}
-	if (rival != NULL)
+	if (rival != nullptr)
 		refuse_delimiters(search, best, rival);
 	return best;
 }
@@ -160,7 +161,7 @@ read_names(const BxSearch *search, const BxOpeningRow *row)
 
 	bx_source_seek(source, row->start);
 	bx_opening_next(search, row->delimiter);
-	if ((invalid = bx_source_invalid_byte(source)) != NULL)
+	if ((invalid = bx_source_invalid_byte(source)) != nullptr)
 	{
 		bx_source_encoding_fault(invalid, &fault);
 		ereport(
@@ -222,10 +223,10 @@ choose_header(const BxSearch *search)
 {
 	const BxExpected *expected = search->expected;
 	const BxOpeningRow *row = best_match(search);
-	bool doubtful = row == NULL || may_be_data(search, row);
+	bool doubtful = row == nullptr || may_be_data(search, row);
 
-	if (doubtful && (row = widest_reading(search)) == NULL)
-		return NULL;
+	if (doubtful && (row = widest_reading(search)) == nullptr)
+		return nullptr;
 	if (row->matches < expected->required ||
 		(doubtful && (expected->complete || (row->figures > 0 && !search->options->header_stated))))
 		refuse_header(search, row);
@@ -320,7 +321,7 @@ bx_header_read(BxSource *source, const BxFormatOptions *options, const BxExpecte
 	bx_opening_read(search);
 
 	row = options->header ? choose_header(search) : widest_reading(search);
-	if (row != NULL && options->header)
+	if (row != nullptr && options->header)
 	{
 		header.names = read_names(search, row);
 		if (!expected->complete && expected->count > 0)
@@ -332,8 +333,8 @@ bx_header_read(BxSource *source, const BxFormatOptions *options, const BxExpecte
 	}
 	else
 		bx_source_seek(source, search->start);
-	header.dialect.delimiter = (row != NULL ? row : search->openings[0].rows)->delimiter;
-	header.width = row == NULL ? 0 : (options->header ? row->width : common_width(search, row));
+	header.dialect.delimiter = (row != nullptr ? row : search->openings[0].rows)->delimiter;
+	header.width = row == nullptr ? 0 : (options->header ? row->width : common_width(search, row));
 	pfree(search);
 	return header;
 }

@@ -14,8 +14,8 @@
 
 #include "port/pg_bitutils.h"
 
-#define BX_MATCH_BLOCK 16
-#define BX_MATCH_PADDING 32
+constexpr int BX_MATCH_BLOCK = 16;
+constexpr int BX_MATCH_PADDING = 32;
 
 /* A bit for each byte of the block at p that is a, b, CR or LF. */
 static inline uint32

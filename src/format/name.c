@@ -68,7 +68,7 @@ bx_name_index(char *const *names, int count)
 
 	index->count = count;
 	for (int i = 0; i < count; i++)
-		index->entries[i] = (Entry){bx_name_fold(names[i]), names[i], i};
+		index->entries[i] = (Entry) {bx_name_fold(names[i]), names[i], i};
 	qsort(index->entries, count, sizeof(Entry), compare_entries);
 	return index;
 }
@@ -82,9 +82,9 @@ bx_name_find(const BxNames *index, const char *name)
 		bsearch(&key, index->entries, index->count, sizeof(Entry), compare_entries);
 	int position = -1;
 
-	while (entry != NULL && entry > index->entries && compare_entries(&key, entry - 1) == 0)
+	while (entry != nullptr && entry > index->entries && compare_entries(&key, entry - 1) == 0)
 		entry--;
-	for (; entry != NULL && entry < end && compare_entries(&key, entry) == 0; entry++)
+	for (; entry != nullptr && entry < end && compare_entries(&key, entry) == 0; entry++)
 		if (position < 0 || strcmp(entry->name, name) == 0)
 			position = entry->position;
 	pfree(key.folded);

@@ -55,7 +55,7 @@ split_dates(BxNest *nest, char *input)
 	List *dates = NIL;
 
 	/* An array may open with its bounds, as in [0:1]={...}. */
-	for (const char *p = bounds != NULL ? bounds + 1 : input;; p++)
+	for (const char *p = bounds != nullptr ? bounds + 1 : input;; p++)
 	{
 		if (!ends_date(p))
 		{
@@ -88,7 +88,7 @@ json_text(Jsonb *value)
 {
 	char *content = bx_json_as_text(value);
 
-	return content != NULL ? content : "";
+	return content != nullptr ? content : "";
 }
 
 static List *
@@ -121,7 +121,7 @@ dates_in_elements(BxNest *nest, char *input)
 		return dates;
 	}
 	value = InputFunctionCall(&nest->array_in, input, TEXTOID, -1);
-	iterator = array_create_iterator(DatumGetArrayTypeP(value), 0, NULL);
+	iterator = array_create_iterator(DatumGetArrayTypeP(value), 0, nullptr);
 	while (array_iterate(iterator, &value, &isnull))
 		dates = add_dates(dates, nest->element, isnull ? "" : TextDatumGetCString(value));
 	return dates;
@@ -134,7 +134,7 @@ learn_fields(BxNest *nest)
 	uint64 version = assign_record_type_identifier(nest->type, -1);
 	MemoryContext caller;
 
-	if (nest->row != NULL && version == nest->version)
+	if (nest->row != nullptr && version == nest->version)
 		return;
 	caller = MemoryContextSwitchTo(nest->context);
 	nest->row = lookup_rowtype_tupdesc_copy(nest->type, -1);
@@ -172,7 +172,7 @@ static List *
 dates_in_fields(BxNest *nest, char *input)
 {
 	const char *p = input + strspn(input, " \t\n\r\v\f");
-	Jsonb *object = *p == '{' ? parse_json(input) : NULL;
+	Jsonb *object = *p == '{' ? parse_json(input) : nullptr;
 	char *field = palloc(strlen(input) + 1);
 	List *dates = NIL;
 
@@ -182,11 +182,11 @@ dates_in_fields(BxNest *nest, char *input)
 		Form_pg_attribute attribute = TupleDescAttr(nest->row, i);
 		const char *name = NameStr(attribute->attname);
 
-		if (object == NULL && !attribute->attisdropped)
+		if (object == nullptr && !attribute->attisdropped)
 			p = copy_field(p, field);
-		if (nest->fields[i] != NULL)
+		if (nest->fields[i] != nullptr)
 			dates = add_dates(dates, nest->fields[i],
-							  object != NULL ? json_text(bx_json_member(object, name)) : field);
+							  object != nullptr ? json_text(bx_json_member(object, name)) : field);
 	}
 	return dates;
 }
@@ -197,9 +197,9 @@ bx_nested_create(Oid type)
 	BxNest *nest;
 
 	if (!bx_type_holds_dates(type))
-		return NULL;
+		return nullptr;
 	nest = palloc(sizeof(BxNest));
-	*nest = (BxNest){split_dates, getBaseType(type), CurrentMemoryContext};
+	*nest = (BxNest) {split_dates, getBaseType(type), CurrentMemoryContext};
 	if (type_is_rowtype(nest->type))
 		nest->find = dates_in_fields;
 	else if (type_is_array(nest->type) && !bx_type_is_date(bx_type_innermost(type)))

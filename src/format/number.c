@@ -16,19 +16,19 @@
  * The short form of numeric: a 16-bit header, then digits in base 10000.  It
  * is private to numeric.c, but is stored on disk and so cannot change.
  */
-#define SHORT_FORM_MASK 0xC000
-#define SHORT_FORM 0x8000
-#define SHORT_NEGATIVE 0x2000
-#define SHORT_SCALE_SHIFT 7
-#define SHORT_SCALE_MAX 0x3F
-#define SHORT_WEIGHT_MASK 0x7F
-#define SHORT_WEIGHT_SIGN 0x40
-#define BASE 10000
-#define BASE_DIGITS 4
+constexpr int SHORT_FORM_MASK = 0xC000;
+constexpr int SHORT_FORM = 0x8000;
+constexpr int SHORT_NEGATIVE = 0x2000;
+constexpr int SHORT_SCALE_SHIFT = 7;
+constexpr int SHORT_SCALE_MAX = 0x3F;
+constexpr int SHORT_WEIGHT_MASK = 0x7F;
+constexpr int SHORT_WEIGHT_SIGN = 0x40;
+constexpr int BASE = 10000;
+constexpr int BASE_DIGITS = 4;
 
 /* So many digits always fit an int64. */
-#define MAX_DIGITS 18
-#define MAX_FRACTION_DIGITS 16
+constexpr int MAX_DIGITS = 18;
+constexpr int MAX_FRACTION_DIGITS = 16;
 
 static const uint64 powers_of_ten[] = {1,
 									   10,
@@ -75,7 +75,7 @@ read_decimal(const char *p, int len, char point, Decimal *number)
 {
 	const char *end = p + len;
 
-	*number = (Decimal){.negative = *p == '-'};
+	*number = (Decimal) {.negative = *p == '-'};
 	p += number->negative;
 	number->whole_digits = read_digits(&p, end, &number->whole);
 	if (end - p > 1 && *p == point)

@@ -23,7 +23,7 @@
 #include "format/object.h"
 #include "format/spelled.h"
 
-#define MAX_EXTRA_KEYS 1000
+constexpr int MAX_EXTRA_KEYS = 1000;
 
 typedef struct Column
 {
@@ -137,19 +137,19 @@ column_for_key(BxObjectReader *reader, const char *key)
 			strcmp(key, list_nth(reader->extra_keys, reader->next_extra)) == 0)
 		{
 			reader->next_extra++;
-			return NULL;
+			return nullptr;
 		}
 		if ((position = bx_name_find(reader->index, key)) < 0)
 		{
 			note_extra_key(reader, key);
-			return NULL;
+			return nullptr;
 		}
 		exact = strcmp(key, reader->names[position]) == 0;
 	}
 	reader->next = position + 1;
 	column = &reader->columns[position];
-	if (column->json != NULL && column->exact && !exact)
-		return NULL;
+	if (column->json != nullptr && column->exact && !exact)
+		return nullptr;
 	column->exact = exact;
 	return column;
 }
@@ -179,10 +179,10 @@ on_key(void *state, char *key, bool isnull)
 {
 	BxObjectReader *reader = state;
 
-	if (reader->depth == 1 && (reader->current = column_for_key(reader, key)) != NULL)
+	if (reader->depth == 1 && (reader->current = column_for_key(reader, key)) != nullptr)
 	{
 		reader->current->json = reader->lexer->token_start;
-		reader->current->string = NULL;
+		reader->current->string = nullptr;
 	}
 	BX_JSON_CONTINUE;
 }
@@ -192,7 +192,7 @@ on_scalar(void *state, char *token, JsonTokenType type)
 {
 	BxObjectReader *reader = state;
 
-	if (reader->depth == 1 && reader->current != NULL && type == JSON_TOKEN_STRING)
+	if (reader->depth == 1 && reader->current != nullptr && type == JSON_TOKEN_STRING)
 		reader->current->string = token;
 	BX_JSON_CONTINUE;
 }
@@ -202,7 +202,7 @@ on_value_end(void *state, char *key, bool isnull)
 {
 	BxObjectReader *reader = state;
 
-	if (reader->depth == 1 && reader->current != NULL)
+	if (reader->depth == 1 && reader->current != nullptr)
 		reader->current->len = (int) (reader->lexer->prev_token_terminator - reader->current->json);
 	BX_JSON_CONTINUE;
 }
@@ -224,10 +224,10 @@ parse(void *arg)
 	JsonParseErrorType error;
 
 	for (int i = 0; i < reader->ncolumns; i++)
-		reader->columns[i].json = NULL;
+		reader->columns[i].json = nullptr;
 	reader->depth = reader->next = reader->next_extra = 0;
 	reader->is_object = false;
-	reader->current = NULL;
+	reader->current = nullptr;
 	reader->lexer = bx_json_lexer(reader->json, reader->len, true);
 
 	if ((error = pg_parse_json(reader->lexer, &actions)) != JSON_SUCCESS)
@@ -244,10 +244,11 @@ populate(void *arg)
 {
 	Population *population = arg;
 	Column *column = population->column;
-	ReturnSetInfo result = {.type = T_ReturnSetInfo, .expectedDesc = column->wrapper};
+	ReturnSetInfo result = {
+		.type = T_ReturnSetInfo, .expectedDesc = column->wrapper, .returnMode = SFRM_ValuePerCall};
 	LOCAL_FCINFO(call, 1);
 
-	InitFunctionCallInfoData(*call, &column->to_record, 1, InvalidOid, NULL, (Node *) &result);
+	InitFunctionCallInfoData(*call, &column->to_record, 1, InvalidOid, nullptr, (Node *) &result);
 	call->args[0].value = CStringGetTextDatum(psprintf("{\"v\":%.*s}", column->len, column->json));
 	call->args[0].isnull = false;
 	population->value = GetAttributeByNum(DatumGetHeapTupleHeader(FunctionCallInvoke(call)), 1,
@@ -262,12 +263,12 @@ convert_column(Column *column, MemoryContext scratch, Datum *value, bool *isnull
 	MemoryContext caller;
 	bool populated;
 
-	if (column->json == NULL || *column->json == 'n')
-		return bx_convert(converter, NULL, 0, value, isnull, fault);
-	if (column->string != NULL && converter->type != JSONOID && converter->type != JSONBOID)
+	if (column->json == nullptr || *column->json == 'n')
+		return bx_convert(converter, nullptr, 0, value, isnull, fault);
+	if (column->string != nullptr && converter->type != JSONOID && converter->type != JSONBOID)
 		return bx_convert(converter, column->string, (int) strlen(column->string), value, isnull,
 						  fault);
-	if (column->wrapper == NULL)
+	if (column->wrapper == nullptr)
 		return bx_convert(&column->literal, column->json, column->len, value, isnull, fault);
 
 	caller = MemoryContextSwitchTo(scratch);
@@ -306,7 +307,7 @@ bx_object_read(BxObjectReader *reader, const char *json, int len, Datum *values,
 bool
 bx_object_had(const BxObjectReader *reader, int column)
 {
-	return reader->columns[column].json != NULL;
+	return reader->columns[column].json != nullptr;
 }
 
 List *

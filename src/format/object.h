@@ -14,7 +14,7 @@
 
 #include "format/convert.h"
 
-#define BX_MAX_JSON_DEPTH 1000
+constexpr int BX_MAX_JSON_DEPTH = 1000;
 
 typedef struct BxObjectReader BxObjectReader;
 

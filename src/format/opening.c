@@ -9,7 +9,7 @@
 #include "format/formula.h"
 #include "format/opening.h"
 
-#define MAX_OPENING_BYTES (1 << 20)
+constexpr int MAX_OPENING_BYTES = 1 << 20;
 
 /* The start of a field, as valid text without outer spaces. */
 char *
@@ -23,7 +23,7 @@ bx_opening_name(const BxSearch *search, BxField field)
 	/* A space after the delimiter has hidden the quotes from the scanner. */
 	if (dialect->quoting && !field.quoted && field.len >= 2 && *field.text == dialect->quote &&
 		field.text[field.len - 1] == dialect->quote)
-		field = (BxField){field.text + 1, field.len - 2, .escaped = true};
+		field = (BxField) {field.text + 1, field.len - 2, .escaped = true};
 	field.len = Min(field.len, (int) sizeof(text));
 	if (field.escaped)
 	{
@@ -39,7 +39,8 @@ bx_opening_name(const BxSearch *search, BxField field)
 static bool
 is_figure(const char *text)
 {
-	return strpbrk(text, "0123456789") != NULL && text[strspn(text, "0123456789+-.,:/ ")] == '\0';
+	return strpbrk(text, "0123456789") != nullptr &&
+		   text[strspn(text, "0123456789+-.,:/ ")] == '\0';
 }
 
 static void
@@ -92,7 +93,7 @@ read_opening(BxSearch *search, char delimiter)
 	{
 		BxOpeningRow *row = &opening->rows[opening->count];
 
-		*row = (BxOpeningRow){bx_source_position(source), delimiter, opening->count, empty_rows};
+		*row = (BxOpeningRow) {bx_source_position(source), delimiter, opening->count, empty_rows};
 		if (!bx_opening_next(search, delimiter))
 			break;
 		if (source->record.flaw == BX_FLAW_NONE)

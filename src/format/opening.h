@@ -8,7 +8,7 @@
 #include "format/header.h"
 #include "format/name.h"
 
-#define BX_MAX_OPENING_ROWS 100
+constexpr int BX_MAX_OPENING_ROWS = 100;
 
 /* One of the opening rows that hold something. */
 typedef struct BxOpeningRow

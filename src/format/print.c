@@ -67,7 +67,7 @@ view_text(Datum value, int *len)
 	const text *content = (text *) DatumGetPointer(value);
 
 	if (VARATT_IS_EXTERNAL(content) || VARATT_IS_COMPRESSED(content))
-		return NULL;
+		return nullptr;
 	*len = (int) VARSIZE_ANY_EXHDR(content);
 	return VARDATA_ANY(content);
 }
@@ -78,9 +78,9 @@ print_text(Datum value, StringInfo out)
 	int len;
 	const char *text = view_text(value, &len);
 
-	if (text != NULL)
+	if (text != nullptr)
 		bx_print_bytes(out, text, len);
-	return text != NULL;
+	return text != nullptr;
 }
 
 static bool
@@ -128,7 +128,7 @@ fast_output_for(Oid type)
 		case TIMESTAMPOID:
 			return bx_date_print_timestamp;
 		default:
-			return NULL;
+			return nullptr;
 	}
 }
 
@@ -160,7 +160,7 @@ print_plainly(BxPrinter *printer, Datum value, StringInfo out)
 {
 	char *text;
 
-	if (printer->fast != NULL && printer->fast(value, out))
+	if (printer->fast != nullptr && printer->fast(value, out))
 		return;
 	text = OutputFunctionCall(&printer->output, value);
 	appendStringInfoString(out, text);
@@ -173,16 +173,16 @@ bx_print(BxPrinter *printer, Datum value, StringInfo out)
 	char *point;
 
 	print_plainly(printer, value, out);
-	if (printer->comma && (point = memchr(out->data + start, '.', out->len - start)) != NULL)
+	if (printer->comma && (point = memchr(out->data + start, '.', out->len - start)) != nullptr)
 		*point = ',';
 }
 
 const char *
 bx_print_view(BxPrinter *printer, Datum value, int *len)
 {
-	const char *text = printer->fast == print_text ? view_text(value, len) : NULL;
+	const char *text = printer->fast == print_text ? view_text(value, len) : nullptr;
 
-	if (text != NULL)
+	if (text != nullptr)
 		return text;
 	printer->view.len = 0;
 	bx_print(printer, value, &printer->view);

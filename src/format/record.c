@@ -15,7 +15,7 @@
 static inline void
 begin_record(BxRecord *record, const char *text)
 {
-	*record = (BxRecord){.text = text, .fields = record->fields};
+	*record = (BxRecord) {.text = text, .fields = record->fields};
 }
 
 /* End the record at this line end, or at the end of the bytes. */
@@ -66,7 +66,7 @@ scan_quoted(const BxDialect *dialect, const char *p, const char *end, bool last,
 	int lines = 0;
 	const char *closing;
 
-	*field = (BxField){.text = p + 1, .quoted = true};
+	*field = (BxField) {.text = p + 1, .quoted = true};
 	closing = find_closing_quote(dialect, end, field, &lines);
 	if (closing == end && !last)
 		return end;
@@ -108,7 +108,7 @@ bx_record_scan_csv(const BxDialect *dialect, const char *p, const char *end, boo
 				stops = bx_match_block(block, delimiter, delimiter);
 			stop = stops == 0 ? end : Min(block + pg_rightmost_one_pos32(stops), end);
 			stops &= stops - 1;
-			*field = (BxField){.text = p, .len = (int) (stop - p)};
+			*field = (BxField) {.text = p, .len = (int) (stop - p)};
 		}
 		if (stop == end || *stop != delimiter)
 			break;
@@ -159,7 +159,7 @@ bx_record_scan_line(const BxDialect *dialect, const char *p, const char *end, bo
 
 	begin_record(record, p);
 	record->fields[record->nfields++] =
-		(BxField){.text = p, .len = (int) (stop - p), .quoted = true};
+		(BxField) {.text = p, .len = (int) (stop - p), .quoted = true};
 	return end_record(record, stop, end, last);
 }
 
@@ -170,7 +170,7 @@ add_padded_field(BxRecord *record, const char *p, const char *stop)
 		stop--;
 	while (p < stop && *p == ' ')
 		p++;
-	record->fields[record->nfields++] = (BxField){.text = p, .len = (int) (stop - p)};
+	record->fields[record->nfields++] = (BxField) {.text = p, .len = (int) (stop - p)};
 }
 
 /* Whatever is past the last width is one more field. */
@@ -282,7 +282,7 @@ bx_record_scan_array(const BxDialect *dialect, const char *p, const char *end, b
 	while (record->len > 0 && is_json_space(record->text[record->len - 1]))
 		record->len--;
 	if (record->len > 0)
-		record->fields[record->nfields++] = (BxField){.text = record->text, .len = record->len};
+		record->fields[record->nfields++] = (BxField) {.text = record->text, .len = record->len};
 	if (stop == end || (*mark != '[' && *mark != ','))
 		record->flaw = BX_FLAW_BROKEN_ARRAY;
 	return last || stop < end;

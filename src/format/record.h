@@ -11,9 +11,9 @@
 
 #include "format/match.h"
 
-#define BX_MAX_RECORD_MB 64
-#define BX_MAX_RECORD_SIZE ((ptrdiff_t) BX_MAX_RECORD_MB << 20)
-#define BX_MAX_FIELDS 16384
+constexpr int BX_MAX_RECORD_MB = 64;
+constexpr ptrdiff_t BX_MAX_RECORD_SIZE = (ptrdiff_t) BX_MAX_RECORD_MB << 20;
+constexpr int BX_MAX_FIELDS = 16384;
 
 typedef struct BxDialect
 {

@@ -18,8 +18,8 @@
 #include "format/stream.h"
 
 /* About twice as fast as gzip's usual 6, for files a tenth larger. */
-#define COMPRESSION_LEVEL 3
-#define STAGE_SIZE 65536
+constexpr int COMPRESSION_LEVEL = 3;
+constexpr int STAGE_SIZE = 65536;
 
 struct BxSink
 {
@@ -69,11 +69,11 @@ bx_sink_encode(BxSink *sink, StringInfo bytes, int start)
 	size_t room = (left + 4) * MAX_CONVERSION_GROWTH;
 	char *to;
 
-	if (sink->converter == NULL)
+	if (sink->converter == nullptr)
 		return;
 	enlargeStringInfo(&sink->converted, (int) Min(room, (size_t) PG_INT32_MAX));
 	to = sink->converted.data;
-	iconv(sink->converter, NULL, NULL, NULL, NULL);
+	iconv(sink->converter, nullptr, nullptr, nullptr, nullptr);
 	if (iconv(sink->converter, &from, &left, &to, &room) != 0)
 		ereport(ERROR, errcode(ERRCODE_UNTRANSLATABLE_CHARACTER),
 				errmsg("the file's encoding has no character \"%.*s\"",
@@ -81,7 +81,7 @@ bx_sink_encode(BxSink *sink, StringInfo bytes, int start)
 									left > 0 ? pg_encoding_mblen(GetDatabaseEncoding(), from) : 0),
 					   from),
 				errhint("Choose another encoding, or replace it in the processor."));
-	iconv(sink->converter, NULL, NULL, &to, &room);
+	iconv(sink->converter, nullptr, nullptr, &to, &room);
 	bytes->len = start;
 	appendBinaryStringInfo(bytes, sink->converted.data, (int) (to - sink->converted.data));
 }
@@ -110,7 +110,7 @@ bx_sink_write(BxSink *sink, int fd, const char *name, int64 offset, const char *
 	z_stream *z = sink->deflater;
 	int status;
 
-	if (z == NULL)
+	if (z == nullptr)
 		return bx_sink_write_raw(fd, name, offset, bytes, len);
 
 	deflateReset(z);

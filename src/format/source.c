@@ -18,10 +18,10 @@
 #endif
 
 /* A little more than a chunk, so that trying one again does not decompress all before it. */
-#define MAX_HELD ((int64) 20 << 20)
+constexpr int64 MAX_HELD = (int64) 20 << 20;
 
 /* Small, because the check runs to the end of the stretch even if its first byte is bad. */
-#define VERIFY_SIZE 2048
+constexpr int VERIFY_SIZE = 2048;
 
 static void
 sum_to_next(BxSource *source)
@@ -150,11 +150,11 @@ bx_source_invalid_byte(BxSource *source)
 	ptrdiff_t stretch;
 
 	if (likely(stop <= source->valid))
-		return NULL;
+		return nullptr;
 	stretch = Min(source->record.len + VERIFY_SIZE, source->end - text);
 	source->valid = source->buffer + (text - source->buffer) +
 					pg_encoding_verifymbstr(GetDatabaseEncoding(), text, (int) stretch);
-	return stop <= source->valid ? NULL : source->valid;
+	return stop <= source->valid ? nullptr : source->valid;
 }
 
 bool
@@ -179,7 +179,7 @@ bx_source_position(BxSource *source)
 {
 	sum_to_next(source);
 	source->held = bx_stream_is_plain(source->stream) ? -1 : bx_source_offset(source);
-	return (BxPosition){bx_source_offset(source), source->line, source->checksum};
+	return (BxPosition) {bx_source_offset(source), source->line, source->checksum};
 }
 
 bool

@@ -78,13 +78,13 @@ read_integer(Input *input, BxFault *fault)
 {
 	char *point = strchr(input->text, '.');
 
-	if (point != NULL && strlen(point + 1) == 3 && input->converter->spelling.decimal_mark == 0)
+	if (point != nullptr && strlen(point + 1) == 3 && input->converter->spelling.decimal_mark == 0)
 		return bx_fault_set(
 			fault, ERRCODE_INVALID_TEXT_REPRESENTATION,
 			"invalid input syntax for type %s: \"%s\"; if the point groups thousands, %s",
 			format_type_be(input->converter->type), input->text,
 			way_out(&input->converter->spelling, "set decimal_mark => ','"));
-	if (point != NULL && point > input->text && point[1] == '0' &&
+	if (point != nullptr && point > input->text && point[1] == '0' &&
 		point[1 + strspn(point + 1, "0")] == '\0')
 		*point = '\0';
 	return bx_fault_catch(call_input, input, true, fault);
@@ -156,7 +156,7 @@ respell_date(char *text, const BxSpelling *spelling, bool *needs_order, BxFault 
 	{
 		bx_fault_set(fault, ERRCODE_INVALID_DATETIME_FORMAT,
 					 "\"%s\" is a number, not a date; convert it in a processor", text);
-		return NULL;
+		return nullptr;
 	}
 	if (!bx_date_needs_order(text))
 		return text;
@@ -166,7 +166,7 @@ respell_date(char *text, const BxSpelling *spelling, bool *needs_order, BxFault 
 	bx_fault_set(fault, ERRCODE_INVALID_DATETIME_FORMAT,
 				 "\"%s\" does not say which part is the day; %s", text,
 				 way_out(spelling, "set date_order to DMY, MDY or YMD"));
-	return NULL;
+	return nullptr;
 }
 
 static bool
@@ -176,7 +176,8 @@ read_date(Input *input, BxFault *fault)
 	bool needs_order = false;
 
 	input->text = respell_date(input->text, &converter->spelling, &needs_order, fault);
-	return input->text != NULL && read_in_order(converter, call_input, input, needs_order, fault);
+	return input->text != nullptr &&
+		   read_in_order(converter, call_input, input, needs_order, fault);
 }
 
 static void
@@ -202,7 +203,7 @@ read_nested(Input *input, BxAction action, void *arg, BxFault *fault)
 		char *date = lfirst(cell);
 		char *respelled = respell_date(date, &converter->spelling, &needs_order, fault);
 
-		if (respelled == NULL)
+		if (respelled == nullptr)
 			return false;
 		if (respelled != date)
 			return bx_fault_set(
@@ -223,7 +224,7 @@ bx_spelled_read(BxConverter *converter, char *text, Datum *value, BxFault *fault
 		done = read_number(&input, fault);
 	else if (bx_type_is_date(converter->type))
 		done = read_date(&input, fault);
-	else if (converter->nest != NULL)
+	else if (converter->nest != nullptr)
 		done = read_nested(&input, call_input, &input, fault);
 	else
 		done = bx_fault_catch(call_input, &input, converter->pure_input, fault);
@@ -235,7 +236,7 @@ bool
 bx_spelled_populate(BxConverter *converter, const char *json, int len, BxAction action, void *arg,
 					BxFault *fault)
 {
-	return converter->nest != NULL
-			   ? read_nested(&(Input){converter, pnstrdup(json, len)}, action, arg, fault)
+	return converter->nest != nullptr
+			   ? read_nested(&(Input) {converter, pnstrdup(json, len)}, action, arg, fault)
 			   : bx_fault_catch(action, arg, converter->pure, fault);
 }

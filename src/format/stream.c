@@ -15,7 +15,7 @@
 #include "format/encoding.h"
 #include "format/stream.h"
 
-#define STAGE_SIZE 65536
+constexpr int STAGE_SIZE = 65536;
 
 struct BxStream
 {
@@ -53,7 +53,7 @@ bx_stream_zlib(void)
 {
 	z_stream *z = palloc(sizeof(z_stream));
 
-	*z = (z_stream){.zalloc = zlib_alloc, .zfree = zlib_free, .opaque = CurrentMemoryContext};
+	*z = (z_stream) {.zalloc = zlib_alloc, .zfree = zlib_free, .opaque = CurrentMemoryContext};
 	return z;
 }
 
@@ -65,7 +65,7 @@ bx_stream_open(int fd, const char *name, bool gzip, const char *encoding)
 	stream->fd = fd;
 	stream->name = name;
 	stream->encoding = encoding;
-	if ((stream->converter = bx_encoding_open(encoding, true)) != NULL)
+	if ((stream->converter = bx_encoding_open(encoding, true)) != nullptr)
 		stream->encoded_next = stream->encoded = palloc(STAGE_SIZE);
 	if (gzip)
 	{
@@ -108,7 +108,7 @@ read_inflated(BxStream *stream, char *out, size_t room)
 {
 	z_stream *z = stream->inflater;
 
-	if (z == NULL)
+	if (z == nullptr)
 		return read_file(stream, out, room);
 
 	z->next_out = (Bytef *) out;
@@ -129,7 +129,7 @@ read_inflated(BxStream *stream, char *out, size_t room)
 		if (status == Z_STREAM_END)
 			inflateReset(z);
 		else if (status != Z_OK)
-			report_bad_gzip(stream, z->msg != NULL ? z->msg : "it is cut short");
+			report_bad_gzip(stream, z->msg != nullptr ? z->msg : "it is cut short");
 	}
 	return room - z->avail_out;
 }
@@ -182,7 +182,7 @@ read_converted(BxStream *stream, char *out, size_t room)
 		if (stream->encoded_left == 0)
 		{
 			/* Some converters hold a character back, in case an accent follows. */
-			iconv(stream->converter, NULL, NULL, &out, &left);
+			iconv(stream->converter, nullptr, nullptr, &out, &left);
 			break;
 		}
 		unit = Min((size_t) bx_encoding_unit(stream->encoding), stream->encoded_left);
@@ -197,8 +197,8 @@ read_converted(BxStream *stream, char *out, size_t room)
 size_t
 bx_stream_read(BxStream *stream, char *out, size_t room)
 {
-	size_t count = stream->converter != NULL ? read_converted(stream, out, room)
-											 : read_inflated(stream, out, room);
+	size_t count = stream->converter != nullptr ? read_converted(stream, out, room)
+												: read_inflated(stream, out, room);
 
 	stream->given += (int64) count;
 	return count;
@@ -207,22 +207,22 @@ bx_stream_read(BxStream *stream, char *out, size_t room)
 bool
 bx_stream_is_plain(const BxStream *stream)
 {
-	return stream->inflater == NULL && stream->converter == NULL;
+	return stream->inflater == nullptr && stream->converter == nullptr;
 }
 
 int64
 bx_stream_seek(BxStream *stream, int64 offset)
 {
 	stream->given = stream->file_offset = bx_stream_is_plain(stream) ? offset : 0;
-	if (stream->inflater != NULL)
+	if (stream->inflater != nullptr)
 	{
 		inflateReset(stream->inflater);
 		stream->inflater->avail_in = 0;
 		stream->in_member = false;
 	}
-	if (stream->converter != NULL)
+	if (stream->converter != nullptr)
 	{
-		iconv(stream->converter, NULL, NULL, NULL, NULL);
+		iconv(stream->converter, nullptr, nullptr, nullptr, nullptr);
 		stream->encoded_left = 0;
 		stream->encoded_any = false;
 	}
@@ -233,7 +233,7 @@ double
 bx_stream_expansion(const BxStream *stream)
 {
 	int64 unused =
-		stream->inflater != NULL ? stream->inflater->avail_in : (int64) stream->encoded_left;
+		stream->inflater != nullptr ? stream->inflater->avail_in : (int64) stream->encoded_left;
 
 	return stream->given > 0
 			   ? (double) stream->given / (double) Max(stream->file_offset - unused, 1)

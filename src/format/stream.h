@@ -6,7 +6,7 @@
 #define BX_FORMAT_STREAM_H
 
 /* zlib's way to ask for the largest window and a gzip wrapper. */
-#define BX_GZIP_WINDOW (15 + 16)
+constexpr int BX_GZIP_WINDOW = 15 + 16;
 
 typedef struct BxStream BxStream;
 

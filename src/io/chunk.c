@@ -21,11 +21,11 @@ add_reject(BxChunk *chunk, BxReject fields)
 void
 bx_chunk_reject_record(BxChunk *chunk, const char *location, Jsonb *content, ErrorData *error)
 {
-	add_reject(chunk, (BxReject){-1, "read", location, content, error});
+	add_reject(chunk, (BxReject) {-1, "read", location, content, error});
 }
 
 void
 bx_chunk_reject_item(BxChunk *chunk, int item, const char *phase, ErrorData *error)
 {
-	add_reject(chunk, (BxReject){item, phase, NULL, NULL, error});
+	add_reject(chunk, (BxReject) {item, phase, nullptr, nullptr, error});
 }

@@ -15,7 +15,7 @@
 #include "query/items.h"
 
 /* A reader closes a chunk at about this size. */
-#define BX_CHUNK_BYTES ((Size) 16 * 1024 * 1024)
+constexpr Size BX_CHUNK_BYTES = (Size) 16 * 1024 * 1024;
 
 typedef struct BxChunk
 {

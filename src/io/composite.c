@@ -23,7 +23,7 @@ bx_composite_specs(Jsonb *spec)
 	Jsonb *lone = bx_json_member(spec, "writer");
 
 	check_stack_depth();
-	return lone != NULL ? list_make1(lone) : bx_json_list(spec, "writers");
+	return lone != nullptr ? list_make1(lone) : bx_json_list(spec, "writers");
 }
 
 static void
@@ -80,11 +80,11 @@ bx_composite_init(BxComposite *composite, BxScope *scope, Jsonb *spec, TupleDesc
 }
 
 static int
-write_child(BxChild *child, const BxItems *items, char *fates)
+write_child(BxChild *child, const BxItems *items, BxFate *fates)
 {
 	if (items->count == 0)
 		return 0;
-	if (fates != NULL)
+	if (fates != nullptr)
 		memset(fates, child->stores ? BX_FATE_WRITTEN : BX_FATE_CHANGED, items->count);
 	child->undecided = true;
 	return child->writer->routine->write(child->writer, items, fates);
@@ -96,23 +96,23 @@ leave_spared(const BxItems *items, const bool *chosen)
 	bool *left = palloc(items->count);
 
 	for (int row = 0; row < items->count; row++)
-		left[row] = (chosen == NULL || chosen[row]) &&
+		left[row] = (chosen == nullptr || chosen[row]) &&
 					!bms_is_member(bx_items_origin(items, row), items->chunk->spared);
 	return left;
 }
 
 int
-bx_composite_write(BxChild *child, const BxItems *items, const bool *chosen, char *fates)
+bx_composite_write(BxChild *child, const BxItems *items, const bool *chosen, BxFate *fates)
 {
-	char *own;
+	BxFate *own;
 	int count;
 
-	if (strcmp(child->writer->routine->kind, "delete") == 0 && items->chunk->spared != NULL)
+	if (strcmp(child->writer->routine->kind, "delete") == 0 && items->chunk->spared != nullptr)
 		chosen = leave_spared(items, chosen);
-	if (chosen == NULL || memchr(chosen, false, items->count) == NULL)
+	if (chosen == nullptr || memchr(chosen, false, items->count) == nullptr)
 		return write_child(child, items, fates);
-	if (fates == NULL)
-		return write_child(child, bx_items_select(items, chosen), NULL);
+	if (fates == nullptr)
+		return write_child(child, bx_items_select(items, chosen), nullptr);
 
 	own = palloc(items->count);
 	count = write_child(child, bx_items_select(items, chosen), own);
@@ -130,7 +130,7 @@ state_key(const BxWriter *writer, const BxChild *child)
 void
 bx_composite_start(BxWriter *writer)
 {
-	foreach_child(child, writer) if (child->writer->routine->start != NULL)
+	foreach_child(child, writer) if (child->writer->routine->start != nullptr)
 		child->writer->routine->start(child->writer);
 }
 
@@ -140,7 +140,7 @@ bx_composite_begin(BxWriter *writer, Jsonb *state)
 	foreach_child(child, writer)
 	{
 		child->undecided = false;
-		if (child->writer->routine->begin != NULL)
+		if (child->writer->routine->begin != nullptr)
 			child->writer->routine->begin(child->writer,
 										  bx_json_member(state, state_key(writer, child)));
 	}
@@ -149,7 +149,7 @@ bx_composite_begin(BxWriter *writer, Jsonb *state)
 static void
 decide(BxChild *child, void (*decision)(BxWriter *writer))
 {
-	if (child->undecided && decision != NULL)
+	if (child->undecided && decision != nullptr)
 		decision(child->writer);
 	child->undecided = false;
 }
@@ -173,7 +173,7 @@ flush_some(BxWriter *writer, BxChunk *chunk, bool may_redo)
 	{
 		BxFlush result;
 
-		if (child->writer->routine->flush == NULL || child->writer->may_redo != may_redo)
+		if (child->writer->routine->flush == nullptr || child->writer->may_redo != may_redo)
 			continue;
 		result = child->writer->routine->flush(child->writer, chunk);
 		((BxComposite *) writer)->staging = child;
@@ -208,18 +208,18 @@ bx_composite_save(BxWriter *writer)
 
 	foreach_child(child, writer)
 	{
-		Jsonb *state = child->writer->routine->save != NULL
+		Jsonb *state = child->writer->routine->save != nullptr
 						   ? child->writer->routine->save(child->writer)
-						   : NULL;
+						   : nullptr;
 
-		if (state == NULL)
+		if (state == nullptr)
 			continue;
 		if (!any)
 			bx_json_begin(&builder);
 		bx_json_put(&builder, state_key(writer, child), state);
 		any = true;
 	}
-	return any ? bx_json_end(&builder) : NULL;
+	return any ? bx_json_end(&builder) : nullptr;
 }
 
 void
@@ -230,7 +230,7 @@ bx_composite_finish(BxWriter *writer, List *states)
 		List *own = NIL;
 		ListCell *cell;
 
-		if (child->writer->routine->finish == NULL)
+		if (child->writer->routine->finish == nullptr)
 			continue;
 		foreach(cell, states)
 			own = lappend(own, bx_json_member(lfirst(cell), state_key(writer, child)));

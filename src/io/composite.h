@@ -35,7 +35,7 @@ extern void bx_composite_init(BxComposite *composite, BxScope *scope, Jsonb *spe
  * and returns how many it stored.  Rows not chosen have BX_FATE_PASSED.
  */
 extern int bx_composite_write(BxChild *child, const BxItems *items, const bool *chosen,
-							  char *fates);
+							  BxFate *fates);
 
 extern void bx_composite_announce(BxScope *scope, Jsonb *spec);
 extern void bx_composite_start(BxWriter *writer);

@@ -74,9 +74,9 @@ merge_columns(FromAll *all, const BxReader *child, int number)
 {
 	TupleDesc desc = all->reader.desc;
 
-	if (child->desc == NULL)
+	if (child->desc == nullptr)
 		return;
-	if (desc == NULL)
+	if (desc == nullptr)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(child->scope->context);
 
@@ -157,10 +157,10 @@ all_split(BxReader *reader, BxSplit *split)
 	{
 		BxReader *child = lfirst(cell);
 		int number = foreach_current_index(cell);
-		BxSplit own = {0};
+		BxSplit own = {};
 
 		child->routine->split(child, &own);
-		if (child->desc == NULL && own.partitions != NIL)
+		if (child->desc == nullptr && own.partitions != NIL)
 			child->routine->open(child, own.shared,
 								 ((BxPartition *) linitial(own.partitions))->position);
 		merge_columns(all, child, number);
@@ -272,7 +272,7 @@ all_resume(BxScope *scope, Jsonb *spec, BxSplit *split)
 
 const BxReaderRoutine bx_all_reader = {
 	.kind = "from_all",
-	.identity = (const char *const[]){"readers", NULL},
+	.identity = (const char *const[]) {"readers", nullptr},
 	.create = all_create,
 	.split = all_split,
 	.open = all_open,

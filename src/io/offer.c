@@ -22,7 +22,7 @@ bx_offer_column(const char *name, Oid type, int32 typmod)
 {
 	BxColumn *column = palloc(sizeof(BxColumn));
 
-	*column = (BxColumn){pstrdup(name), type, typmod};
+	*column = (BxColumn) {pstrdup(name), type, typmod};
 	return column;
 }
 
@@ -43,7 +43,7 @@ columns_of(TupleDesc desc, Relation table)
 			bx_offer_column(NameStr(attribute->attname), attribute->atttypid, attribute->atttypmod);
 		column->identity = attribute->attidentity != '\0';
 		column->generated = attribute->attgenerated != '\0';
-		if (table != NULL && !column->generated)
+		if (table != nullptr && !column->generated)
 			column->fallback = build_column_default(table, i + 1);
 		columns = lappend(columns, column);
 	}
@@ -56,8 +56,8 @@ bx_offer_columns(const BxScope *scope, const char *stated)
 	Relation table;
 	List *columns;
 
-	if (stated != NULL)
-		return columns_of(bx_columns_parse(stated, "columns", NULL), NULL);
+	if (stated != nullptr)
+		return columns_of(bx_columns_parse(stated, "columns", nullptr), nullptr);
 	if (!OidIsValid(scope->target))
 		return NIL;
 	table = relation_open(scope->target, AccessShareLock);
@@ -69,17 +69,17 @@ bx_offer_columns(const BxScope *scope, const char *stated)
 BxColumn *
 bx_offer_lone(List *columns, bool json)
 {
-	BxColumn *lone = NULL;
+	BxColumn *lone = nullptr;
 	ListCell *cell;
 
 	foreach(cell, columns)
 	{
 		BxColumn *column = lfirst(cell);
 
-		if (column->fallback != NULL && list_length(columns) > 1)
+		if (column->fallback != nullptr && list_length(columns) > 1)
 			continue;
-		if (lone != NULL || (json && column->type != JSONBOID && column->type != JSONOID))
-			return NULL;
+		if (lone != nullptr || (json && column->type != JSONBOID && column->type != JSONOID))
+			return nullptr;
 		lone = column;
 	}
 	return lone;
@@ -109,7 +109,7 @@ bx_offer_defaulted(const BxScope *scope, List *columns)
 	ListCell *cell;
 
 	foreach(cell, columns)
-		if (((BxColumn *) lfirst(cell))->fallback != NULL && scope->mode == BX_MODE_RUN)
+		if (((BxColumn *) lfirst(cell))->fallback != nullptr && scope->mode == BX_MODE_RUN)
 			defaulted = lappend_int(defaulted, foreach_current_index(cell));
 	return defaulted;
 }

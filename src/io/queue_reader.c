@@ -27,7 +27,7 @@
 #include "util/attempt.h"
 
 /* Interruptions in a row, without progress, that are no longer put down to chance. */
-#define SUSPICIOUS_INTERRUPTIONS 2
+constexpr int SUSPICIOUS_INTERRUPTIONS = 2;
 
 typedef struct QueueReader
 {
@@ -70,7 +70,7 @@ queue_create(BxScope *scope, Jsonb *spec)
 	QueueReader *reader = palloc0(sizeof(QueueReader));
 	BxQueue queue;
 
-	reader->queue = bx_json_text(spec, "queue", NULL);
+	reader->queue = bx_json_text(spec, "queue", nullptr);
 	reader->interruptions = scope->interruptions;
 	bx_queue_lock(&queue, reader->queue);
 
@@ -98,7 +98,7 @@ static void
 queue_split(BxReader *reader, BxSplit *split)
 {
 	for (int i = 0; i < reader->scope->workers; i++)
-		bx_split_add(split, make_position(0, NULL), 1);
+		bx_split_add(split, make_position(0, nullptr), 1);
 }
 
 static bool
@@ -197,11 +197,11 @@ queue_read(BxReader *base, Jsonb *position, BxChunk *chunk)
 {
 	QueueReader *reader = (QueueReader *) base;
 	bool preview = base->scope->mode != BX_MODE_RUN;
-	char *receipt = bx_json_text(position, "receipt", NULL);
+	char *receipt = bx_json_text(position, "receipt", nullptr);
 	Batch *batch = palloc(sizeof(Batch));
 	BxStore store;
 
-	*batch = (Batch){
+	*batch = (Batch) {
 		.scan = {.take = take_message, .store = &store},
 		.reader = reader,
 		.chunk = chunk,
@@ -216,7 +216,7 @@ queue_read(BxReader *base, Jsonb *position, BxChunk *chunk)
 	base->topic = bx_queue_topic(store.queue.id);
 
 	/* If the suspect's worker died, its attempt is spent, and this chunk only forgets it. */
-	if (receipt == NULL)
+	if (receipt == nullptr)
 		bx_due_scan(&batch->scan);
 	else if (reader->interruptions == 0)
 		read_suspect(batch, receipt);
@@ -225,7 +225,7 @@ queue_read(BxReader *base, Jsonb *position, BxChunk *chunk)
 
 	if (preview)
 		chunk->last = true;
-	else if (receipt == NULL && chunk->items->count == 0 && !batch->scan.satisfied)
+	else if (receipt == nullptr && chunk->items->count == 0 && !batch->scan.satisfied)
 		wait_or_end(batch);
 	bx_store_close(&store, true);
 
@@ -267,7 +267,7 @@ queue_settle(BxReader *base, const BxChunk *chunk)
 	for (int item = 0; item < count; item++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (errors[item] == NULL)
+		if (errors[item] == nullptr)
 			bx_handle_remove(&cursor, &batch->held[item], batch->command);
 		else
 			bx_handle_fail(&cursor, &batch->held[item], bx_error_text(errors[item]));
@@ -278,7 +278,7 @@ queue_settle(BxReader *base, const BxChunk *chunk)
 
 const BxReaderRoutine bx_queue_reader = {
 	.kind = "from_queue",
-	.identity = (const char *const[]){"queue", NULL},
+	.identity = (const char *const[]) {"queue", nullptr},
 	.create = queue_create,
 	.split = queue_split,
 	.read = queue_read,

@@ -23,13 +23,13 @@ queue_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 	QueueWriter *writer = palloc0(sizeof(QueueWriter));
 	BxQueue queue;
 
-	writer->queue = bx_json_text(spec, "queue", NULL);
+	writer->queue = bx_json_text(spec, "queue", nullptr);
 	bx_queue_lock(&queue, writer->queue);
 	return &writer->base;
 }
 
 static int
-queue_write(BxWriter *writer, const BxItems *items, char *fates)
+queue_write(BxWriter *writer, const BxItems *items, BxFate *fates)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext scratch = AllocSetContextCreate(caller, "batchx message", ALLOCSET_DEFAULT_SIZES);
@@ -42,7 +42,7 @@ queue_write(BxWriter *writer, const BxItems *items, char *fates)
 	{
 		CHECK_FOR_INTERRUPTS();
 		bx_current_item = bx_items_origin(items, row);
-		bx_send(&store, JsonbPGetDatum(bx_items_payload(items, row)), 0, NULL);
+		bx_send(&store, JsonbPGetDatum(bx_items_payload(items, row)), 0, nullptr);
 		MemoryContextReset(scratch);
 	}
 	bx_current_item = -1;
@@ -54,7 +54,7 @@ queue_write(BxWriter *writer, const BxItems *items, char *fates)
 
 const BxWriterRoutine bx_queue_writer = {
 	.kind = "to_queue",
-	.identity = (const char *const[]){"queue", NULL},
+	.identity = (const char *const[]) {"queue", nullptr},
 	.create = queue_create,
 	.write = queue_write,
 };

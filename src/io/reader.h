@@ -109,4 +109,8 @@ extern BxReader *bx_reader_create(BxScope *scope, Jsonb *spec);
 extern char *bx_reader_identify(BxReader *reader, const BxChunk *chunk, int item);
 extern void bx_split_add(BxSplit *split, Jsonb *position, double weight);
 
+#define BX_READER(name) extern const BxReaderRoutine bx_##name##_reader;
+#define BX_WRITER(name)
+#include "io/registry.def"
+
 #endif

@@ -8,28 +8,24 @@
 #include "io/writer.h"
 #include "job/spec.h"
 
-#define BX_READER(name) extern const BxReaderRoutine bx_##name##_reader;
-#define BX_WRITER(name) extern const BxWriterRoutine bx_##name##_writer;
-#include "io/registry.def"
-
 static const BxReaderRoutine *const readers[] = {
 #define BX_READER(name) &bx_##name##_reader,
 #define BX_WRITER(name)
 #include "io/registry.def"
-	NULL};
+	nullptr};
 
 static const BxWriterRoutine *const writers[] = {
 #define BX_READER(name)
 #define BX_WRITER(name) &bx_##name##_writer,
 #include "io/registry.def"
-	NULL};
+	nullptr};
 
 const BxReaderRoutine *
 bx_reader_routine(Jsonb *spec)
 {
 	const char *kind = bx_spec_kind(spec);
 
-	for (int i = 0; readers[i] != NULL; i++)
+	for (int i = 0; readers[i] != nullptr; i++)
 	{
 		if (strcmp(readers[i]->kind, kind) == 0)
 			return readers[i];
@@ -44,7 +40,7 @@ bx_writer_routine(Jsonb *spec)
 {
 	const char *kind = bx_spec_kind(spec);
 
-	for (int i = 0; writers[i] != NULL; i++)
+	for (int i = 0; writers[i] != nullptr; i++)
 	{
 		if (strcmp(writers[i]->kind, kind) == 0)
 			return writers[i];

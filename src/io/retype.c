@@ -69,12 +69,12 @@ bx_retype_create(TupleDesc items, TupleDesc table, const AttrNumber *columns, Bx
 	for (int i = 0; i < items->natts; i++)
 	{
 		Form_pg_attribute from = TupleDescAttr(items, i);
-		Form_pg_attribute to = columns[i] != 0 ? TupleDescAttr(table, columns[i] - 1) : NULL;
+		Form_pg_attribute to = columns[i] != 0 ? TupleDescAttr(table, columns[i] - 1) : nullptr;
 		Column *column = &retype->columns[retype->count];
 		int32 typmod;
 		Oid type;
 
-		if (to == NULL || !is_text(from->atttypid) || takes_text(to->atttypid))
+		if (to == nullptr || !is_text(from->atttypid) || takes_text(to->atttypid))
 			continue;
 		typmod = to->atttypmod;
 		type = getBaseTypeAndTypmod(to->atttypid, &typmod);
@@ -86,7 +86,7 @@ bx_retype_create(TupleDesc items, TupleDesc table, const AttrNumber *columns, Bx
 		retype->pure &= column->converter.pure;
 		retype->count++;
 	}
-	return retype->count > 0 ? retype : NULL;
+	return retype->count > 0 ? retype : nullptr;
 }
 
 TupleDesc
@@ -133,9 +133,9 @@ convert_rows(void *arg)
 						  bx_items_nulls(pass->items, row), natts);
 		if (convert_row(pass->retype, values, nulls, &fault))
 			out->origins[out->count++] = bx_items_origin(pass->items, row);
-		else if (pass->reject == NULL ||
+		else if (pass->reject == nullptr ||
 				 !pass->reject(pass->items, row,
-							   bx_error_make(fault.sqlstate, fault.message, NULL, NULL)))
+							   bx_error_make(fault.sqlstate, fault.message, nullptr, nullptr)))
 			bx_fault_raise(&fault);
 	}
 	bx_current_item = -1;
@@ -146,7 +146,7 @@ bx_retype_run(BxRetype *retype, const BxItems *items, BxInsertReject reject)
 {
 	Pass pass = {retype, items, bx_items_derive(items, retype->desc), reject};
 
-	retype->arena = (BxArena){0};
+	retype->arena = (BxArena) {};
 	bx_items_reserve(pass.out, items->count);
 	if (retype->pure)
 		convert_rows(&pass);
@@ -165,12 +165,12 @@ call_converter(FunctionCallInfo fcinfo)
 
 	/* Users may call the function themselves. */
 	if (PG_ARGISNULL(2) || order < BX_DATE_UNSTATED || order > BX_DATE_YMD ||
-		strchr(".,", mark) == NULL)
+		strchr(".,", mark) == nullptr)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("batchx.read_as() is not for direct use"), errhint("Write a cast."));
 	bx_convert_init(converter, text_to_cstring(PG_GETARG_TEXT_PP(2)),
 					get_fn_expr_rettype(fcinfo->flinfo), -1,
-					(BxSpelling){.date_order = order, .decimal_mark = mark});
+					(BxSpelling) {.date_order = order, .decimal_mark = mark});
 	MemoryContextSwitchTo(caller);
 	return converter;
 }
@@ -185,7 +185,7 @@ bx_retype_value(PG_FUNCTION_ARGS)
 
 	if (PG_ARGISNULL(0))
 		PG_RETURN_NULL();
-	if (fcinfo->flinfo->fn_extra == NULL)
+	if (fcinfo->flinfo->fn_extra == nullptr)
 		fcinfo->flinfo->fn_extra = call_converter(fcinfo);
 	string = PG_GETARG_TEXT_PP(0);
 	if (!bx_convert(fcinfo->flinfo->fn_extra, VARDATA_ANY(string), (int) VARSIZE_ANY_EXHDR(string),

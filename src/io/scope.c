@@ -14,10 +14,10 @@
 BxQueryEnv
 bx_scope_env(BxScope *scope, TupleDesc items)
 {
-	const BxSpelling *spelling = scope->reader != NULL ? scope->reader->spelling : NULL;
+	const BxSpelling *spelling = scope->reader != nullptr ? scope->reader->spelling : nullptr;
 	BxQueryEnv env = {.params = scope->params, .items = items, .effects = &scope->effects};
 
-	if (items != NULL && spelling != NULL)
+	if (items != nullptr && spelling != nullptr)
 	{
 		env.spelled = true;
 		env.date_order = (int) spelling->date_order;
@@ -29,7 +29,7 @@ bx_scope_env(BxScope *scope, TupleDesc items)
 BxShelf
 bx_scope_shelf(const BxScope *scope, int part, int partition)
 {
-	return (BxShelf){.step_id = scope->step_id, .part = part, .partition = partition};
+	return (BxShelf) {.step_id = scope->step_id, .part = part, .partition = partition};
 }
 
 void
@@ -59,13 +59,13 @@ bx_scope_value(const BxScope *scope, const char *name)
 	char *value;
 
 	if (scope->mode == BX_MODE_CHECK && may_have_value(scope, name))
-		return NULL;
+		return nullptr;
 	value = bx_json_as_text(bx_json_member(scope->param_values, name));
-	if (value == NULL && scope->mode == BX_MODE_RUN)
+	if (value == nullptr && scope->mode == BX_MODE_RUN)
 		value = bx_context_get(scope->run_id, name);
-	if (value == NULL && strcmp(name, "run_id") == 0)
+	if (value == nullptr && strcmp(name, "run_id") == 0)
 		value = psprintf(INT64_FORMAT, scope->run_id);
-	if (value == NULL)
+	if (value == nullptr)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_PARAMETER),
 				errmsg("there is no value for {%s}", name),
 				errhint("It must be run_id, a parameter that is not NULL, or a value that an "
@@ -98,5 +98,5 @@ bx_template_expand(const char *template, BxFill fill, void *arg)
 		else
 			appendStringInfoChar(&out, *at);
 	}
-	return complete ? out.data : NULL;
+	return complete ? out.data : nullptr;
 }

@@ -26,10 +26,10 @@
 
 #define WRAPPER "batchx"
 
-static const char *const directory_options[] = {"directory", "writable", NULL};
-static const char *const service_options[] = {"url", "ca_file", "proxy", NULL};
+static const char *const directory_options[] = {"directory", "writable", nullptr};
+static const char *const service_options[] = {"url", "ca_file", "proxy", nullptr};
 static const char *const mapping_options[] = {"bearer",	 "user",  "password",
-											  "headers", "query", NULL};
+											  "headers", "query", nullptr};
 
 static char *
 option_text(List *options, const char *name)
@@ -39,7 +39,7 @@ option_text(List *options, const char *name)
 	foreach(cell, options)
 		if (strcmp(lfirst_node(DefElem, cell)->defname, name) == 0)
 			return defGetString(lfirst(cell));
-	return NULL;
+	return nullptr;
 }
 
 static bool
@@ -48,7 +48,7 @@ option_writable(List *options)
 	const char *text = option_text(options, "writable");
 	bool writable = false;
 
-	if (text != NULL && !parse_bool(text, &writable))
+	if (text != nullptr && !parse_bool(text, &writable))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("option \"writable\" must be 'true' or 'false'"));
 	return writable;
@@ -59,9 +59,9 @@ static Jsonb *
 option_object(List *options, const char *name)
 {
 	const char *text = option_text(options, name);
-	Jsonb *object = text ? bx_slice_parse(bx_slice_of(text)) : NULL;
+	Jsonb *object = text ? bx_slice_parse(bx_slice_of(text)) : nullptr;
 
-	if (text != NULL && (object == NULL || !JB_ROOT_IS_OBJECT(object)))
+	if (text != nullptr && (object == nullptr || !JB_ROOT_IS_OBJECT(object)))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("option \"%s\" must be a JSON object", name),
 				errhint("Write it as '{\"name\": \"value\"}'."), errhidestmt(true));
@@ -80,9 +80,9 @@ check_names(List *options, const char *const *names, const char *object)
 		StringInfoData known;
 
 		initStringInfo(&known);
-		for (; *name != NULL && strcmp(*name, given) != 0; name++)
+		for (; *name != nullptr && strcmp(*name, given) != 0; name++)
 			appendStringInfo(&known, "%s%s", name == names ? "" : ", ", *name);
-		if (*name == NULL)
+		if (*name == nullptr)
 			ereport(ERROR, errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
 					errmsg("%s has no option \"%s\"", object, given),
 					errhint("Its options are: %s.", known.data), errhidestmt(true));
@@ -106,7 +106,7 @@ check_path(List *options, const char *name)
 {
 	const char *path = option_text(options, name);
 
-	if (path == NULL)
+	if (path == nullptr)
 		return;
 	require_role(name, ROLE_PG_READ_SERVER_FILES);
 	if (!is_absolute_path(path))
@@ -122,12 +122,13 @@ check_url(List *options, const char *name)
 	const char *problem;
 	BxUrl url;
 
-	if (text == NULL)
+	if (text == nullptr)
 		return;
-	problem = bx_url_parse(NULL, text, &url);
-	if (problem == NULL && (url.user != NULL || url.password != NULL || strpbrk(text, "?#{")))
+	problem = bx_url_parse(nullptr, text, &url);
+	if (problem == nullptr &&
+		(url.user != nullptr || url.password != nullptr || strpbrk(text, "?#{")))
 		problem = "It cannot hold a user, a password, a query, a fragment or a placeholder";
-	if (problem != NULL)
+	if (problem != nullptr)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("invalid value for option \"%s\"", name), errdetail("%s.", problem),
 				errhint("Write it as https://host/path/, and put credentials in a user mapping."),
@@ -137,14 +138,14 @@ check_url(List *options, const char *name)
 static void
 check_server(List *options)
 {
-	if (option_text(options, "directory") != NULL)
+	if (option_text(options, "directory") != nullptr)
 	{
 		check_names(options, directory_options, "a directory");
 		check_path(options, "directory");
 		if (option_writable(options))
 			require_role("writable", ROLE_PG_WRITE_SERVER_FILES);
 	}
-	else if (option_text(options, "url") != NULL)
+	else if (option_text(options, "url") != nullptr)
 	{
 		check_names(options, service_options, "a service");
 		check_url(options, "url");
@@ -169,11 +170,11 @@ read_mapping(List *options, BxService *service)
 static void
 check_mapping(List *options)
 {
-	BxService service = {0};
+	BxService service = {};
 
 	check_names(options, mapping_options, "a user mapping");
 	read_mapping(options, &service);
-	if (service.bearer != NULL && (service.user != NULL || service.password != NULL))
+	if (service.bearer != nullptr && (service.user != nullptr || service.password != nullptr))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("a user mapping cannot have both \"bearer\" and \"user\" or \"password\""),
 				errhidestmt(true));
@@ -204,7 +205,7 @@ usable_server(const char *name, const char *option)
 	ForeignServer *server = GetForeignServerByName(name, false);
 
 	if (server->fdwid != get_foreign_data_wrapper_oid(WRAPPER, false) ||
-		option_text(server->options, option) == NULL)
+		option_text(server->options, option) == nullptr)
 		ereport(
 			ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 			errmsg("server \"%s\" is not a batchx server with a %s", name, option),
@@ -244,10 +245,10 @@ has_mapping(Oid role, Oid server)
 BxService
 bx_server_service(const char *name)
 {
-	BxService service = {0};
+	BxService service = {};
 	ForeignServer *server;
 
-	if (name == NULL)
+	if (name == nullptr)
 	{
 		if (bx_wrapper_aclcheck(get_foreign_data_wrapper_oid(WRAPPER, false), GetUserId(),
 								ACL_USAGE) != ACLCHECK_OK)

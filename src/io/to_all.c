@@ -60,19 +60,19 @@ all_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 }
 
 static bool
-was_written(char fate)
+was_written(BxFate fate)
 {
 	return fate != BX_FATE_PASSED && fate != BX_FATE_DROPPED;
 }
 
 static bool
-was_dropped(char fate)
+was_dropped(BxFate fate)
 {
 	return fate == BX_FATE_DROPPED || fate == BX_FATE_MIXED;
 }
 
-static char
-combine(char a, char b)
+static BxFate
+combine(BxFate a, BxFate b)
 {
 	if (a == b || b == BX_FATE_PASSED)
 		return a;
@@ -83,14 +83,14 @@ combine(char a, char b)
 
 /* An update counts only where no writer stores, as it may be all that a row is due. */
 static bool
-was_offered(const AllWriter *all, char fate)
+was_offered(const AllWriter *all, BxFate fate)
 {
 	return fate != BX_FATE_PASSED && (fate != BX_FATE_CHANGED || !all->stores);
 }
 
 /* Marks the rows of the items of which no row was dropped. */
 static bool *
-choose_intact(const BxItems *items, const char *fates)
+choose_intact(const BxItems *items, const BxFate *fates)
 {
 	bool *chosen = palloc(items->count);
 
@@ -107,7 +107,7 @@ choose_intact(const BxItems *items, const char *fates)
 
 /* Has the write undone and tried again if it deleted an item that a later writer dropped. */
 static void
-spare_dropped(const BxItems *items, const char *fates, const bool *deleted)
+spare_dropped(const BxItems *items, const BxFate *fates, const bool *deleted)
 {
 	BxChunk *chunk = items->chunk;
 	bool *intact = choose_intact(items, fates);
@@ -130,12 +130,12 @@ spare_dropped(const BxItems *items, const char *fates, const bool *deleted)
 }
 
 static int
-all_write(BxWriter *writer, const BxItems *items, char *fates)
+all_write(BxWriter *writer, const BxItems *items, BxFate *fates)
 {
 	AllWriter *all = (AllWriter *) writer;
 	BxComposite *composite = &all->composite;
-	char *total = fates != NULL ? fates : palloc(items->count);
-	char *own = palloc(items->count);
+	BxFate *total = fates != nullptr ? fates : palloc(items->count);
+	BxFate *own = palloc(items->count);
 	bool *deleted = palloc0(items->count);
 	bool *offered = palloc0(items->count);
 	bool any_deleted = false;
@@ -147,8 +147,8 @@ all_write(BxWriter *writer, const BxItems *items, char *fates)
 	{
 		BxChild *child = &composite->children[i];
 
-		bx_composite_write(child, items, child->changes_source ? choose_intact(items, total) : NULL,
-						   own);
+		bx_composite_write(child, items,
+						   child->changes_source ? choose_intact(items, total) : nullptr, own);
 		for (int row = 0; row < items->count; row++)
 		{
 			offered[row] |= !child->deletes_source && was_offered(all, own[row]);
@@ -170,7 +170,7 @@ all_write(BxWriter *writer, const BxItems *items, char *fates)
 
 const BxWriterRoutine bx_to_all_writer = {
 	.kind = "to_all",
-	.identity = (const char *const[]){"writers", NULL},
+	.identity = (const char *const[]) {"writers", nullptr},
 	.announce = bx_composite_announce,
 	.create = all_create,
 	.write = all_write,

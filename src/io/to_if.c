@@ -32,7 +32,7 @@ test_sql(Jsonb *spec)
 static void
 if_announce(BxScope *scope, Jsonb *spec)
 {
-	if (scope->processor == NULL)
+	if (scope->processor == nullptr)
 		scope->needed = list_concat(scope->needed, bx_query_item_names(test_sql(spec)));
 	bx_composite_announce(scope, spec);
 }
@@ -58,7 +58,7 @@ if_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 }
 
 static int
-if_write(BxWriter *base, const BxItems *items, char *fates)
+if_write(BxWriter *base, const BxItems *items, BxFate *fates)
 {
 	IfWriter *writer = (IfWriter *) base;
 	const BxItems *verdicts = bx_processor_run(writer->test, items);
@@ -71,7 +71,7 @@ if_write(BxWriter *base, const BxItems *items, char *fates)
 
 const BxWriterRoutine bx_to_if_writer = {
 	.kind = "to_if",
-	.identity = (const char *const[]){"writer", NULL},
+	.identity = (const char *const[]) {"writer", nullptr},
 	.announce = if_announce,
 	.create = if_create,
 	.write = if_write,

@@ -24,7 +24,7 @@ typedef struct SqlWriter
 static void
 sql_announce(BxScope *scope, Jsonb *spec)
 {
-	if (scope->processor == NULL)
+	if (scope->processor == nullptr)
 		scope->needed =
 			list_concat(scope->needed, bx_query_item_names(bx_json_text(spec, "sql", "")));
 }
@@ -32,21 +32,21 @@ sql_announce(BxScope *scope, Jsonb *spec)
 static BxWriter *
 sql_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 {
-	static const char *const units[] = {"chunk", "item", NULL};
+	static const char *const units[] = {"chunk", "item", nullptr};
 	SqlWriter *writer = palloc0(sizeof(SqlWriter));
 	const char *sql = bx_json_text(spec, "sql", "");
 	BxQueryEnv env = bx_scope_env(scope, desc);
 
 	writer->per_item = bx_spec_choice(spec, "per", units, 0) == 1;
-	env.item = writer->per_item ? desc : NULL;
-	if (desc != NULL)
+	env.item = writer->per_item ? desc : nullptr;
+	if (desc != nullptr)
 	{
 		writer->query = bx_query_prepare(sql, &env);
 		writer->base.inputs = bx_query_inputs(writer->query);
 	}
 	else
 		bx_query_check_syntax(sql);
-	if (scope->mode == BX_MODE_CHECK && desc != NULL && !writer->per_item &&
+	if (scope->mode == BX_MODE_CHECK && desc != nullptr && !writer->per_item &&
 		bx_query_copies_without_items(sql))
 		ereport(
 			WARNING,
@@ -70,7 +70,7 @@ run_for_each(BxQuery *query, const BxItems *items)
 
 		CHECK_FOR_INTERRUPTS();
 		bx_current_item = bx_items_origin(items, row);
-		bx_query_run(query, &(BxQueryInput){.items = &one}, NULL);
+		bx_query_run(query, &(BxQueryInput) {.items = &one}, nullptr);
 		MemoryContextReset(work);
 	}
 	bx_current_item = -1;
@@ -79,7 +79,7 @@ run_for_each(BxQuery *query, const BxItems *items)
 }
 
 static int
-sql_write(BxWriter *base, const BxItems *items, char *fates)
+sql_write(BxWriter *base, const BxItems *items, BxFate *fates)
 {
 	SqlWriter *writer = (SqlWriter *) base;
 
@@ -92,7 +92,7 @@ sql_write(BxWriter *base, const BxItems *items, char *fates)
 
 const BxWriterRoutine bx_to_sql_writer = {
 	.kind = "to_sql",
-	.identity = (const char *const[]){NULL},
+	.identity = (const char *const[]) {nullptr},
 	.announce = sql_announce,
 	.create = sql_create,
 	.write = sql_write,

@@ -42,7 +42,7 @@ find_relation(Jsonb *spec, bool missing_ok)
 static void
 table_announce(BxScope *scope, Jsonb *spec)
 {
-	if (scope->processor == NULL && !OidIsValid(scope->target))
+	if (scope->processor == nullptr && !OidIsValid(scope->target))
 		scope->target = find_relation(spec, true);
 }
 
@@ -113,13 +113,13 @@ match_columns(Relation relation, TupleDesc items)
 static BxInsertSpec
 read_options(Jsonb *spec)
 {
-	static const char *const actions[] = {"error", "ignore", "update", NULL};
+	static const char *const actions[] = {"error", "ignore", "update", nullptr};
 	BxInsertSpec insert = {
 		.on_conflict = bx_spec_choice(spec, "on_conflict", actions, BX_CONFLICT_ERROR),
-		.conflict_key = bx_json_text(spec, "conflict_key", NULL),
+		.conflict_key = bx_json_text(spec, "conflict_key", nullptr),
 	};
 
-	if (insert.conflict_key != NULL && insert.on_conflict == BX_CONFLICT_ERROR)
+	if (insert.conflict_key != nullptr && insert.on_conflict == BX_CONFLICT_ERROR)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("conflict_key has no effect without on_conflict"),
 				errhint("Set on_conflict to 'ignore' or 'update'."));
@@ -133,12 +133,12 @@ table_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 	TableWriter *writer = palloc0(sizeof(TableWriter));
 	BxInsertSpec insert = read_options(spec);
 	Relation relation = relation_open(insert.relid, NoLock);
-	const BxSpelling *spelling = scope->reader != NULL ? scope->reader->spelling : NULL;
+	const BxSpelling *spelling = scope->reader != nullptr ? scope->reader->spelling : nullptr;
 	BxQueryEnv env;
 
 	check_kind(relation);
 	insert.needs_codes = scope->skipping;
-	if (desc == NULL)
+	if (desc == nullptr)
 	{
 		bx_insert_check_privilege(insert.relid);
 		scope->effects.inserts = list_append_unique_oid(scope->effects.inserts, insert.relid);
@@ -149,10 +149,10 @@ table_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 	insert.columns = match_columns(relation, desc);
 	writer->retype =
 		bx_retype_create(desc, RelationGetDescr(relation), insert.columns,
-						 spelling != NULL ? *spelling : (BxSpelling){.no_options = true});
+						 spelling != nullptr ? *spelling : (BxSpelling) {.no_options = true});
 	relation_close(relation, NoLock);
 
-	env = bx_scope_env(scope, writer->retype != NULL ? bx_retype_columns(writer->retype) : desc);
+	env = bx_scope_env(scope, writer->retype != nullptr ? bx_retype_columns(writer->retype) : desc);
 	writer->insert = bx_insert_prepare(&insert, &env);
 	writer->base.any_order = insert.on_conflict == BX_CONFLICT_ERROR;
 	writer->may_reject = scope->skipping && bx_json_equal(scope->writer_spec, spec);
@@ -170,26 +170,26 @@ reject_row(const BxItems *rows, int row, ErrorData *error)
 		(row + 1 < rows->count && bx_items_origin(rows, row + 1) == item))
 		return false;
 	caller = MemoryContextSwitchTo(rows->chunk->context);
-	error = bx_error_make(error->sqlerrcode, error->message, error->detail, NULL);
+	error = bx_error_make(error->sqlerrcode, error->message, error->detail, nullptr);
 	MemoryContextSwitchTo(caller);
 	bx_chunk_reject_item(rows->chunk, item, "write", error);
 	return true;
 }
 
 static int
-table_write(BxWriter *base, const BxItems *items, char *fates)
+table_write(BxWriter *base, const BxItems *items, BxFate *fates)
 {
 	TableWriter *writer = (TableWriter *) base;
-	BxInsertReject reject = writer->may_reject && fates == NULL ? reject_row : NULL;
-	bool *stored = fates != NULL ? palloc(items->count) : NULL;
+	BxInsertReject reject = writer->may_reject && fates == nullptr ? reject_row : nullptr;
+	bool *stored = fates != nullptr ? palloc(items->count) : nullptr;
 	int count;
 
-	if (writer->retype != NULL)
+	if (writer->retype != nullptr)
 		items = bx_retype_run(writer->retype, items, reject);
 	if (items->count == 0)
 		return 0;
 	count = bx_insert_run(writer->insert, items, stored, reject);
-	for (int row = 0; fates != NULL && row < items->count; row++)
+	for (int row = 0; fates != nullptr && row < items->count; row++)
 		if (!stored[row])
 			fates[row] = BX_FATE_DROPPED;
 	return count;
@@ -197,7 +197,7 @@ table_write(BxWriter *base, const BxItems *items, char *fates)
 
 const BxWriterRoutine bx_to_table_writer = {
 	.kind = "to_table",
-	.identity = (const char *const[]){"relation", NULL},
+	.identity = (const char *const[]) {"relation", nullptr},
 	.announce = table_announce,
 	.create = table_create,
 	.write = table_write,

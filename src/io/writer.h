@@ -14,8 +14,8 @@
 
 typedef struct BxWriter BxWriter;
 
-/* What became of a row. */
-typedef enum BxFate
+/* What became of a row, in one byte. */
+typedef enum BxFate : uint8
 {
 	BX_FATE_WRITTEN,
 	BX_FATE_CHANGED, /* it was updated or deleted where it came from, but stored nowhere */
@@ -68,7 +68,7 @@ typedef struct BxWriterRoutine
 	 * caller needs to know which; it has a BxFate for each row, preset to
 	 * that of success.  The current memory context is reset afterwards.
 	 */
-	int (*write)(BxWriter *writer, const BxItems *items, char *fates);
+	int (*write)(BxWriter *writer, const BxItems *items, BxFate *fates);
 	void (*keep)(BxWriter *writer);
 	void (*undo)(BxWriter *writer);
 
@@ -106,5 +106,9 @@ struct BxWriter
 extern const BxWriterRoutine *bx_writer_routine(Jsonb *spec);
 extern void bx_writer_announce(BxScope *scope, Jsonb *spec);
 extern BxWriter *bx_writer_create(BxScope *scope, Jsonb *spec, TupleDesc desc);
+
+#define BX_READER(name)
+#define BX_WRITER(name) extern const BxWriterRoutine bx_##name##_writer;
+#include "io/registry.def"
 
 #endif

@@ -42,9 +42,9 @@ parse_elements(const char *list, const char *option)
 	List *statements = parsed.statements;
 	CreateStmt *create;
 
-	if (error != NULL && error->sqlerrcode == ERRCODE_SYNTAX_ERROR)
+	if (error != nullptr && error->sqlerrcode == ERRCODE_SYNTAX_ERROR)
 		refuse(option, psprintf("It has a %s.", error->message));
-	else if (error != NULL)
+	else if (error != nullptr)
 		ReThrowError(error);
 	create = (CreateStmt *) linitial_node(RawStmt, statements)->stmt;
 	if (list_length(statements) != 1 || !IsA(create, CreateStmt) || create->inhRelations ||
@@ -56,14 +56,14 @@ parse_elements(const char *list, const char *option)
 static Node *
 default_of(ColumnDef *column, const char *option, bool allowed)
 {
-	Node *value = NULL;
+	Node *value = nullptr;
 	ListCell *cell;
 
 	foreach(cell, column->constraints)
 	{
 		Constraint *constraint = lfirst_node(Constraint, cell);
 
-		if (!allowed || constraint->contype != CONSTR_DEFAULT || value != NULL)
+		if (!allowed || constraint->contype != CONSTR_DEFAULT || value != nullptr)
 			refuse(option, psprintf(allowed ? "\"%s\" may have only a type and a default."
 											: "\"%s\" may have only a type.",
 									column->colname));
@@ -94,14 +94,14 @@ bx_columns_parse(const char *list, const char *option, List **defaults)
 			if (strcmp(NameStr(TupleDescAttr(desc, i)->attname), column->colname) == 0)
 				refuse(option, psprintf("\"%s\" is there twice.", column->colname));
 		}
-		typenameTypeIdAndMod(NULL, column->typeName, &type, &typmod);
+		typenameTypeIdAndMod(nullptr, column->typeName, &type, &typmod);
 		TupleDescInitEntry(desc, number, column->colname, type, typmod, 0);
-		TupleDescInitEntryCollation(desc, number, GetColumnDefCollation(NULL, column, type));
+		TupleDescInitEntryCollation(desc, number, GetColumnDefCollation(nullptr, column, type));
 		CheckAttributeType(column->colname, type, TupleDescAttr(desc, number - 1)->attcollation,
 						   NIL, 0);
 
-		value = default_of(column, option, defaults != NULL);
-		if (defaults != NULL)
+		value = default_of(column, option, defaults != nullptr);
+		if (defaults != nullptr)
 			*defaults = lappend(*defaults, value);
 	}
 	return desc;

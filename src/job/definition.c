@@ -11,19 +11,19 @@
 #include "job/spec.h"
 #include "util/attempt.h"
 
-#define MAX_STEPS 10000
-#define MAX_DEPTH 32
-#define MAX_WORKERS 64
-#define MAX_ATTEMPTS 1000000
+constexpr int MAX_STEPS = 10000;
+constexpr int MAX_DEPTH = 32;
+constexpr int MAX_WORKERS = 64;
+constexpr int MAX_ATTEMPTS = 1000000;
 
-const char *const bx_step_kinds[] = {"chunk", "task", "subjob", "sequence", "parallel", NULL};
+const char *const bx_step_kinds[] = {"chunk", "task", "subjob", "sequence", "parallel", nullptr};
 
 static List *parse_steps(BxDefinition *definition, List *specs, BxStep *parent, int depth);
 
 void
 bx_check_name(const char *what, const char *name)
 {
-	if (name == NULL || name[0] == '\0')
+	if (name == nullptr || name[0] == '\0')
 		ereport(ERROR, errcode(ERRCODE_INVALID_NAME), errmsg("a %s needs a name", what));
 	if (strlen(name) > BX_MAX_NAME)
 		ereport(ERROR, errcode(ERRCODE_NAME_TOO_LONG), errmsg("the name of a %s is too long", what),
@@ -35,7 +35,7 @@ step_kind(Jsonb *spec)
 {
 	const char *kind = bx_spec_kind(spec);
 
-	for (int i = 0; bx_step_kinds[i] != NULL; i++)
+	for (int i = 0; bx_step_kinds[i] != nullptr; i++)
 	{
 		if (strcmp(bx_step_kinds[i], kind) == 0)
 			return i;
@@ -71,7 +71,7 @@ parse_step(BxDefinition *definition, Jsonb *spec, BxStep *parent, int depth)
 
 	step->number = list_length(definition->all_steps);
 	step->kind = step_kind(spec);
-	step->name = bx_json_text(spec, "name", NULL);
+	step->name = bx_json_text(spec, "name", nullptr);
 	step->spec = spec;
 	step->parent = parent;
 	bx_check_name("step", step->name);
@@ -92,7 +92,7 @@ parse_step(BxDefinition *definition, Jsonb *spec, BxStep *parent, int depth)
 		definition->leaves++;
 		step->leaves = 1;
 	}
-	if (parent != NULL)
+	if (parent != nullptr)
 	{
 		parent->rerun |= step->rerun;
 		parent->leaves += step->leaves;
@@ -120,12 +120,12 @@ bx_definition_parse(Jsonb *body)
 {
 	BxDefinition *definition = palloc0(sizeof(BxDefinition));
 
-	definition->steps = parse_steps(definition, bx_json_list(body, "steps"), NULL, 1);
+	definition->steps = parse_steps(definition, bx_json_list(body, "steps"), nullptr, 1);
 	definition->routes = bx_routes_parse(definition, bx_json_list(body, "routes"));
-	definition->params = bx_json_text(body, "params", NULL);
+	definition->params = bx_json_text(body, "params", nullptr);
 	definition->once = bx_json_bool(body, "once", false);
 	definition->exclusive = bx_json_bool(body, "exclusive", false);
-	definition->on_failure = bx_json_text(body, "on_failure", NULL);
+	definition->on_failure = bx_json_text(body, "on_failure", nullptr);
 	definition->settings = bx_json_member(body, "settings");
 	return definition;
 }
@@ -140,7 +140,7 @@ bx_definition_step(const BxDefinition *definition, const char *name)
 		if (strcmp(((BxStep *) lfirst(cell))->name, name) == 0)
 			return lfirst(cell);
 	}
-	return NULL;
+	return nullptr;
 }
 
 BxStep *
@@ -148,7 +148,7 @@ bx_definition_require_step(const BxDefinition *definition, const char *name)
 {
 	BxStep *step = bx_definition_step(definition, name);
 
-	if (step == NULL)
+	if (step == nullptr)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("the job has no step \"%s\"", name),
 				errhint("batch_describe() shows a job's steps."));
@@ -186,7 +186,7 @@ bx_definition_following(const BxDefinition *definition, const BxStep *step)
 		if (list_nth(siblings, i) == step)
 			return list_nth(siblings, i + 1);
 	}
-	return NULL;
+	return nullptr;
 }
 
 static List *
@@ -240,7 +240,7 @@ bx_definition_on_failure(const BxDefinition *definition)
 const BxStep *
 bx_step_outermost(const BxStep *step)
 {
-	while (step->parent != NULL)
+	while (step->parent != nullptr)
 		step = step->parent;
 	return step;
 }

@@ -7,10 +7,10 @@
 
 #include "util/json.h"
 
-#define BX_MAX_NAME 200
-#define BX_MAX_CHUNK_SIZE 100000000
-#define BX_MIN_RATE 0.0001
-#define BX_MAX_RATE 1e12
+constexpr int BX_MAX_NAME = 200;
+constexpr int BX_MAX_CHUNK_SIZE = 100000000;
+constexpr double BX_MIN_RATE = 0.0001;
+constexpr double BX_MAX_RATE = 1e12;
 
 typedef enum BxStepKind
 {

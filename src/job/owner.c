@@ -26,7 +26,7 @@ refuse_read_only(const char *name, const char *value)
 
 	if ((strcmp(name, "transaction_read_only") == 0 ||
 		 strcmp(name, "default_transaction_read_only") == 0) &&
-		value != NULL && parse_bool(value, &on) && on)
+		value != nullptr && parse_bool(value, &on) && on)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("a job cannot have the setting \"%s\"", name),
 				errhint("Begin a task with SET TRANSACTION READ ONLY, or give the job an owner "
@@ -41,7 +41,7 @@ bx_settings_capture(Jsonb *extra)
 	BxJsonBuilder settings;
 	ListCell *cell;
 
-	if (extra != NULL && !JB_ROOT_IS_OBJECT(extra))
+	if (extra != nullptr && !JB_ROOT_IS_OBJECT(extra))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("settings must be a JSON object"),
 				errhint("Write it like '{\"work_mem\": \"256MB\"}'."));
@@ -68,14 +68,14 @@ bx_settings_apply(Jsonb *settings, GucAction action)
 	ListCell *cell;
 
 	foreach(cell, names)
-		(void) set_config_option(lfirst(cell), bx_json_text(settings, lfirst(cell), NULL), context,
-								 PGC_S_SESSION, action, true, ERROR, false);
+		(void) set_config_option(lfirst(cell), bx_json_text(settings, lfirst(cell), nullptr),
+								 context, PGC_S_SESSION, action, true, ERROR, false);
 }
 
 static ErrorData *
 no_owner(void)
 {
-	return bx_error_make(ERRCODE_UNDEFINED_OBJECT, "the job's owner does not exist", NULL,
+	return bx_error_make(ERRCODE_UNDEFINED_OBJECT, "the job's owner does not exist", nullptr,
 						 "Define the job again, with owner => another role.");
 }
 
@@ -85,7 +85,7 @@ bx_owner_enter(Oid owner, Jsonb *settings)
 	BxCaller caller;
 
 	if (!SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(owner)))
-		bx_error_report(ERROR, no_owner(), NULL);
+		bx_error_report(ERROR, no_owner(), nullptr);
 	GetUserIdAndSecContext(&caller.user, &caller.security);
 	SetUserIdAndSecContext(owner, caller.security | SECURITY_LOCAL_USERID_CHANGE |
 									  SECURITY_RESTRICTED_OPERATION);
@@ -124,7 +124,7 @@ bx_owner_unfit(Oid owner)
 	if (bx_database_aclcheck(MyDatabaseId, owner, ACL_CONNECT) != ACLCHECK_OK)
 		return bx_error_make(
 			ERRCODE_INSUFFICIENT_PRIVILEGE,
-			psprintf("the job's owner, role \"%s\", may not connect to this database", name), NULL,
-			"Grant it CONNECT on the database.");
-	return NULL;
+			psprintf("the job's owner, role \"%s\", may not connect to this database", name),
+			nullptr, "Grant it CONNECT on the database.");
+	return nullptr;
 }

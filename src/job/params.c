@@ -68,7 +68,7 @@ static void
 evaluate_default(Conversion *conversion)
 {
 	Form_pg_attribute column = conversion->column;
-	ParseState *pstate = make_parsestate(NULL);
+	ParseState *pstate = make_parsestate(nullptr);
 	Node *expression = transformExpr(pstate, conversion->fallback, EXPR_KIND_COLUMN_DEFAULT);
 	Const *constant;
 
@@ -79,7 +79,7 @@ evaluate_default(Conversion *conversion)
 	expression =
 		coerce_to_target_type(pstate, expression, exprType(expression), column->atttypid,
 							  column->atttypmod, COERCION_ASSIGNMENT, COERCE_IMPLICIT_CAST, -1);
-	if (expression == NULL)
+	if (expression == nullptr)
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 				errmsg("the default is not of type %s", format_type_be(column->atttypid)));
 	assign_expr_collations(pstate, expression);
@@ -94,7 +94,7 @@ convert_or_evaluate(void *arg)
 {
 	Conversion *conversion = arg;
 
-	if (conversion->values != NULL)
+	if (conversion->values != nullptr)
 		convert_value(conversion);
 	else
 		evaluate_default(conversion);
@@ -156,7 +156,7 @@ refuse_unknown(const char *list, const char *name)
 static List *
 given_names(Jsonb *given)
 {
-	if (given != NULL && !JB_ROOT_IS_OBJECT(given))
+	if (given != nullptr && !JB_ROOT_IS_OBJECT(given))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("params must be a JSON object"),
 				errhint("Write it like '{\"day\": \"2027-01-02\"}'."));
@@ -183,12 +183,12 @@ bx_params_resolve(const char *list, Jsonb *given)
 		const char *name = NameStr(TupleDescAttr(desc, i)->attname);
 		bool present = has_key(names, name);
 
-		if (!present && list_nth(defaults, i) == NULL)
+		if (!present && list_nth(defaults, i) == nullptr)
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("parameter \"%s\" is missing", name),
 					errhint("The job's parameters are: %s.", list));
 		bx_json_put(&resolved, name,
-					as_json(convert(desc, i, present ? given : NULL, list_nth(defaults, i))));
+					as_json(convert(desc, i, present ? given : nullptr, list_nth(defaults, i))));
 	}
 	return bx_json_end(&resolved);
 }
@@ -226,10 +226,10 @@ bx_params_bind(const char *list, Jsonb *values)
 	{
 		Conversion result = {.isnull = true};
 
-		if (values != NULL || list_nth(defaults, i) != NULL)
+		if (values != nullptr || list_nth(defaults, i) != nullptr)
 			result = convert(params->desc, i, values, list_nth(defaults, i));
 		params->values[i] = result.value;
-		params->nulls[i] = result.isnull || values == NULL;
+		params->nulls[i] = result.isnull || values == nullptr;
 	}
 	return params;
 }
@@ -250,9 +250,9 @@ bx_params_outline(const char *list)
 		bx_json_put_text(&parameter, "name", NameStr(column->attname));
 		bx_json_put_text(&parameter, "type",
 						 format_type_with_typemod(column->atttypid, column->atttypmod));
-		if (list_nth(defaults, i) != NULL)
+		if (list_nth(defaults, i) != nullptr)
 			bx_json_put(&parameter, "default",
-						as_json(convert(desc, i, NULL, list_nth(defaults, i))));
+						as_json(convert(desc, i, nullptr, list_nth(defaults, i))));
 		outline = lappend(outline, bx_json_end(&parameter));
 	}
 	return bx_json_array(outline);
@@ -268,7 +268,7 @@ bx_params_text(const BxItems *params, const char *name)
 				errmsg("the job has no parameter \"%s\"", name),
 				errhint("Declare it in the params argument of batch_define()."));
 	if (params->nulls[column])
-		return NULL;
+		return nullptr;
 	return bx_value_text(params->values[column], TupleDescAttr(params->desc, column)->atttypid);
 }
 

@@ -14,17 +14,17 @@
 #include "job/route.h"
 #include "job/spec.h"
 
-static const char *const finishes[] = {"completed", "failed", "stopped", NULL};
+static const char *const finishes[] = {"completed", "failed", "stopped", nullptr};
 
 static const BxStep *
 top_level_step(const BxDefinition *definition, const char *name)
 {
 	const BxStep *step = bx_definition_step(definition, name);
 
-	if (step == NULL)
+	if (step == nullptr)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("a route names step \"%s\", which the job does not have", name));
-	if (step->parent != NULL)
+	if (step->parent != nullptr)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("a route names step \"%s\", which is inside step \"%s\"", name,
 					   step->parent->name),
@@ -36,18 +36,18 @@ static BxRoute *
 parse_route(const BxDefinition *definition, Jsonb *spec)
 {
 	BxRoute *route = palloc0(sizeof(BxRoute));
-	char *from = bx_json_text(spec, "step", NULL);
-	char *to = bx_json_text(spec, "goto", NULL);
+	char *from = bx_json_text(spec, "step", nullptr);
+	char *to = bx_json_text(spec, "goto", nullptr);
 
 	route->pattern = bx_json_text(spec, "status", "");
-	if (strcmp(bx_spec_kind(spec), "on") != 0 || from == NULL || route->pattern[0] == '\0')
+	if (strcmp(bx_spec_kind(spec), "on") != 0 || from == nullptr || route->pattern[0] == '\0')
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("a route needs a step and a status"),
 				errhint("Write batch_on('step', 'status', goto => 'next')."));
 	route->from = top_level_step(definition, from);
-	route->to = to ? top_level_step(definition, to) : NULL;
+	route->to = to ? top_level_step(definition, to) : nullptr;
 	route->finish = bx_spec_choice(spec, "finish", finishes, BX_FINISH_NONE);
-	if (route->finish != BX_FINISH_STOPPED && (to == NULL) == (route->finish == BX_FINISH_NONE))
+	if (route->finish != BX_FINISH_STOPPED && (to == nullptr) == (route->finish == BX_FINISH_NONE))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("the route from step \"%s\" on \"%s\" needs either goto or finish", from,
 					   route->pattern),
@@ -121,14 +121,14 @@ bx_route_find(const BxDefinition *definition, const BxStep *step, const char *ex
 		has_routes = true;
 	}
 	if (has_routes)
-		return NULL;
+		return nullptr;
 
 	implied = palloc0(sizeof(BxRoute));
 	if (bx_is_failure(exit_status))
 		implied->finish = BX_FINISH_FAILED;
 	else
 	{
-		implied->to = definition->routes ? NULL : bx_definition_following(definition, step);
+		implied->to = definition->routes ? nullptr : bx_definition_following(definition, step);
 		implied->finish = implied->to ? BX_FINISH_NONE : BX_FINISH_COMPLETED;
 	}
 	return implied;
@@ -141,7 +141,7 @@ bx_routes_reach(const BxDefinition *definition, const BxStep *step)
 
 	if (definition->routes == NIL)
 	{
-		while ((step = bx_definition_following(definition, step)) != NULL)
+		while ((step = bx_definition_following(definition, step)) != nullptr)
 			reached = lappend(reached, (void *) step);
 		return reached;
 	}
@@ -155,7 +155,7 @@ bx_routes_reach(const BxDefinition *definition, const BxStep *step)
 		{
 			BxRoute *route = lfirst(cell);
 
-			if (route->from == from && route->to != NULL)
+			if (route->from == from && route->to != nullptr)
 				reached = list_append_unique_ptr(reached, (void *) route->to);
 		}
 	}

@@ -39,7 +39,7 @@ error_code(char *word)
 	if (strspn(word, DIGITS LETTERS "_") != length)
 		return 0;
 	if ((length != 2 && length != 5) || strchr(word, '_') ||
-		(strpbrk(word, DIGITS) == NULL && strcmp(word, "xx") != 0 && strcmp(word, "hv") != 0))
+		(strpbrk(word, DIGITS) == nullptr && strcmp(word, "xx") != 0 && strcmp(word, "hv") != 0))
 		return condition_code(word);
 	for (size_t i = 0; i < length; i++)
 		code[i] = (char) pg_ascii_toupper((unsigned char) word[i]);
@@ -62,7 +62,7 @@ bx_skip_parse(const char *skip_on)
 	List *codes = NIL;
 	ListCell *cell;
 
-	if (skip_on == NULL)
+	if (skip_on == nullptr)
 		return list_make3_int(ERRCODE_DATA_EXCEPTION, ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION,
 							  ERRCODE_RAISE_EXCEPTION);
 	if (!SplitIdentifierString(pstrdup(skip_on), ',', &words) || words == NIL)

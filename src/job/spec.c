@@ -66,7 +66,7 @@ find_signature(Jsonb *spec)
 {
 	char *name = psprintf(PREFIX "%s", bx_spec_kind(spec));
 	Oid schema = bx_extension_schema();
-	Signature signature = {0};
+	Signature signature = {};
 
 	if (strlen(name) < NAMEDATALEN)
 	{
@@ -79,7 +79,7 @@ find_signature(Jsonb *spec)
 		}
 		ReleaseSysCacheList(functions);
 	}
-	if (signature.name == NULL)
+	if (signature.name == nullptr)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s() does not make a step, reader, writer or route", name));
 	return signature;
@@ -127,9 +127,9 @@ bx_construct(PG_FUNCTION_ARGS)
 char *
 bx_spec_kind(Jsonb *spec)
 {
-	char *kind = bx_json_text(spec, "kind", NULL);
+	char *kind = bx_json_text(spec, "kind", nullptr);
 
-	if (kind == NULL)
+	if (kind == nullptr)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("a step, reader, writer or route is missing or malformed"),
 				errhint("Make it with a function such as batch_chunk(), batch_from_table(), "
@@ -166,13 +166,13 @@ bx_spec_check(Jsonb *spec)
 int
 bx_spec_choice(Jsonb *spec, const char *option, const char *const *words, int fallback)
 {
-	char *value = bx_json_text(spec, option, NULL);
+	char *value = bx_json_text(spec, option, nullptr);
 	StringInfoData choices;
 
-	if (value == NULL)
+	if (value == nullptr)
 		return fallback;
 	initStringInfo(&choices);
-	for (int i = 0; words[i] != NULL; i++)
+	for (int i = 0; words[i] != nullptr; i++)
 	{
 		if (pg_strcasecmp(value, words[i]) == 0)
 			return i;
@@ -205,7 +205,7 @@ bx_spec_millis(Jsonb *spec, const char *option, int64 fallback)
 
 	if (bx_json_has(spec, option) && value <= 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("invalid value for %s: %s", option, bx_json_text(spec, option, NULL)),
+				errmsg("invalid value for %s: %s", option, bx_json_text(spec, option, nullptr)),
 				errhint("It must be at least a millisecond."));
 	return value;
 }
@@ -218,7 +218,7 @@ is_default(const Signature *signature, int argument, Jsonb *value)
 	if (argument < signature->required)
 		return false;
 	fallback = (Const *) eval_const_expressions(
-		NULL, list_nth(signature->defaults, argument - signature->required));
+		nullptr, list_nth(signature->defaults, argument - signature->required));
 	return IsA(fallback, Const) && !fallback->constisnull &&
 		   bx_json_equal(value, option_value(fallback->constvalue, fallback->consttype));
 }
@@ -243,12 +243,12 @@ describe_value(StringInfo out, Jsonb *value, Oid type, bool is_spec, int indent)
 			appendStringInfoString(out, !lnext(elements, cell) ? "]" : is_spec ? "," : ", ");
 		}
 	}
-	else if (text == NULL)
+	else if (text == nullptr)
 		appendStringInfoString(out, "NULL");
 	else if (is_spec)
 		appendStringInfoString(out, bx_spec_describe(value, indent));
 	else if (type == JSONBOID)
-		appendStringInfoString(out, quote_literal_cstr(JsonbToCString(NULL, &value->root, -1)));
+		appendStringInfoString(out, quote_literal_cstr(JsonbToCString(nullptr, &value->root, -1)));
 	else if (type == TEXTOID || type == INTERVALOID)
 		appendStringInfoString(out, quote_literal_cstr(text));
 	else if (strspn(text, "0123456789.-truefals") == strlen(text))
@@ -274,7 +274,7 @@ bx_spec_describe(Jsonb *spec, int indent)
 		Jsonb *value = bx_json_member(spec, name);
 		bool nested = strcmp(name, "reader") == 0 || strcmp(name, "writer") == 0;
 
-		if (value == NULL || is_default(&signature, i, value))
+		if (value == nullptr || is_default(&signature, i, value))
 			continue;
 		if (i > 0 && nested)
 			appendStringInfo(&out, ",\n%*s%s => ", indent + 2, "", name);

@@ -47,7 +47,7 @@ follow_output(Search *search, Query *query, List *outputs, AttrNumber number)
 	TargetEntry *output = get_tle_by_resno(outputs, number);
 
 	search->levels = lcons(query, list_copy(search->levels));
-	return output != NULL && finds_item_column((Node *) output->expr, search);
+	return output != nullptr && finds_item_column((Node *) output->expr, search);
 }
 
 static bool
@@ -84,7 +84,7 @@ finds_item_column(Node *node, void *arg)
 	const Search *search = arg;
 	const BxQueryEnv *env = search->env;
 
-	if (node == NULL)
+	if (node == nullptr)
 		return false;
 	if (IsA(node, Var))
 		return follow_variable((Var *) node, *search);
@@ -114,15 +114,15 @@ finds_item_column(Node *node, void *arg)
 static const char *
 cast_column(const CoerceViaIO *cast, Node *source, Search search)
 {
-	const char *column = NULL;
+	const char *column = nullptr;
 
 	search.column = &column;
 	search.text_only = TypeCategory(cast->resulttype) == TYPCATEGORY_NUMERIC;
 	if (TypeCategory(exprType((Node *) cast->arg)) != TYPCATEGORY_STRING ||
 		(search.text_only ? search.env->decimal_mark == '\0'
 						  : !bx_type_holds_dates(cast->resulttype)))
-		return NULL;
-	return finds_item_column(source, &search) ? column : NULL;
+		return nullptr;
+	return finds_item_column(source, &search) ? column : nullptr;
 }
 
 static Node *
@@ -154,10 +154,10 @@ respell_elements(ArrayCoerceExpr *array, Search *search)
 
 	array = (ArrayCoerceExpr *) expression_tree_mutator((Node *) array, respell, search);
 	cast = (Node **) &array->elemexpr;
-	if (exprIsLengthCoercion(*cast, NULL) && IsA(*cast, FuncExpr))
+	if (exprIsLengthCoercion(*cast, nullptr) && IsA(*cast, FuncExpr))
 		cast = (Node **) &linitial(((FuncExpr *) *cast)->args);
 	if (IsA(*cast, CoerceViaIO) &&
-		(column = cast_column((CoerceViaIO *) *cast, source, *search)) != NULL)
+		(column = cast_column((CoerceViaIO *) *cast, source, *search)) != nullptr)
 		*cast = make_call((CoerceViaIO *) *cast, column, search->env);
 	return (Node *) array;
 }
@@ -168,8 +168,8 @@ respell(Node *node, void *arg)
 	Search search = *(Search *) arg;
 	const char *column;
 
-	if (node == NULL)
-		return NULL;
+	if (node == nullptr)
+		return nullptr;
 	if (IsA(node, Query))
 	{
 		search.levels = lcons(node, list_copy(search.levels));
@@ -179,9 +179,9 @@ respell(Node *node, void *arg)
 		return respell_elements((ArrayCoerceExpr *) node, &search);
 	column = IsA(node, CoerceViaIO)
 				 ? cast_column((CoerceViaIO *) node, (Node *) ((CoerceViaIO *) node)->arg, search)
-				 : NULL;
+				 : nullptr;
 	node = expression_tree_mutator(node, respell, arg);
-	return column != NULL ? make_call((CoerceViaIO *) node, column, search.env) : node;
+	return column != nullptr ? make_call((CoerceViaIO *) node, column, search.env) : node;
 }
 
 Query *

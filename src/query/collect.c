@@ -14,8 +14,8 @@
 #include "compat.h"
 #include "query/collect.h"
 
-#define MIN_BLOCK 1024
-#define MAX_BLOCK (64 * 1024)
+constexpr int MIN_BLOCK = 1024;
+constexpr int MAX_BLOCK = 64 * 1024;
 
 /* A column whose values are passed by reference. */
 typedef struct BxCollected
@@ -25,7 +25,7 @@ typedef struct BxCollected
 	int from; /* the source's column that it repeats, -1 for none, or UNSEEN */
 } BxCollected;
 
-#define UNSEEN (-2)
+constexpr int UNSEEN = -2;
 
 static inline void *
 allocate(BxCollector *collector, Size size)
@@ -111,7 +111,7 @@ receive(TupleTableSlot *slot, DestReceiver *dest)
 
 	slot_getallattrs(slot);
 	bx_items_copy_row(values, nulls, slot->tts_values, slot->tts_isnull, natts);
-	if (source != NULL)
+	if (source != nullptr)
 	{
 		from = DatumGetInt32(slot->tts_values[natts]);
 		out->origins[row] = bx_items_origin(source, from);
@@ -121,7 +121,8 @@ receive(TupleTableSlot *slot, DestReceiver *dest)
 		BxCollected *column = &collector->columns[i];
 		Datum *value = &values[column->number];
 
-		if (!nulls[column->number] && (source == NULL || !is_shared(column, *value, source, from)))
+		if (!nulls[column->number] &&
+			(source == nullptr || !is_shared(column, *value, source, from)))
 			*value = copy_value(collector, *value, column->length);
 	}
 	collector->bytes += natts * (sizeof(Datum) + sizeof(bool));
@@ -134,7 +135,7 @@ start(DestReceiver *dest, int operation, TupleDesc desc)
 	BxCollector *collector = (BxCollector *) dest;
 	TupleDesc wanted = collector->out->desc;
 
-	if (desc->natts != wanted->natts + (collector->source != NULL))
+	if (desc->natts != wanted->natts + (collector->source != nullptr))
 		elog(ERROR, "statement returns %d columns, not %d", desc->natts, wanted->natts);
 }
 
@@ -146,7 +147,7 @@ do_nothing(DestReceiver *dest)
 void
 bx_collect_init(BxCollector *collector, BxItems *out, const BxItems *source)
 {
-	*collector = (BxCollector){
+	*collector = (BxCollector) {
 		.dest = {receive, start, do_nothing, do_nothing, DestNone},
 		.out = out,
 		.source = source,
@@ -155,7 +156,7 @@ bx_collect_init(BxCollector *collector, BxItems *out, const BxItems *source)
 	for (int i = 0; i < out->desc->natts; i++)
 		if (!TupleDescAttr(out->desc, i)->attbyval)
 			collector->columns[collector->ncolumns++] =
-				(BxCollected){i, TupleDescAttr(out->desc, i)->attlen, UNSEEN};
+				(BxCollected) {i, TupleDescAttr(out->desc, i)->attlen, UNSEEN};
 }
 
 void
@@ -173,6 +174,6 @@ show_row(TupleTableSlot *slot, DestReceiver *dest)
 void
 bx_collect_taker(BxTaker *taker, BxTake take, void *arg)
 {
-	*taker = (BxTaker){*None_Receiver, take, arg};
+	*taker = (BxTaker) {*None_Receiver, take, arg};
 	taker->dest.receiveSlot = show_row;
 }

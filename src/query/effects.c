@@ -41,12 +41,12 @@ check_privileges(Node *node, void *arg)
 {
 	Query *query = (Query *) node;
 
-	if (node == NULL)
+	if (node == nullptr)
 		return false;
 	if (!IsA(node, Query))
-		return check_functions_in_node(node, check_execute, NULL) ||
+		return check_functions_in_node(node, check_execute, nullptr) ||
 			   expression_tree_walker(node, check_privileges, arg);
-	if (query->utilityStmt != NULL && IsA(query->utilityStmt, CallStmt))
+	if (query->utilityStmt != nullptr && IsA(query->utilityStmt, CallStmt))
 		return check_privileges((Node *) ((CallStmt *) query->utilityStmt)->funcexpr, arg);
 	bx_check_table_privileges(query);
 	return query_tree_walker(query, check_privileges, arg, 0);
@@ -55,7 +55,7 @@ check_privileges(Node *node, void *arg)
 void
 bx_effects_check_privileges(List *queries)
 {
-	check_privileges((Node *) queries, NULL);
+	check_privileges((Node *) queries, nullptr);
 }
 
 static bool
@@ -80,18 +80,18 @@ is_unknown(Oid function, void *arg)
 static bool
 calls_unknown(Node *node, void *arg)
 {
-	if (node == NULL)
+	if (node == nullptr)
 		return false;
 	if (IsA(node, Query))
 		return query_tree_walker((Query *) node, calls_unknown, arg, 0);
-	return check_functions_in_node(node, is_unknown, NULL) ||
+	return check_functions_in_node(node, is_unknown, nullptr) ||
 		   expression_tree_walker(node, calls_unknown, arg);
 }
 
 bool
 bx_effects_calls_unknown(Node *expression)
 {
-	return calls_unknown(expression, NULL);
+	return calls_unknown(expression, nullptr);
 }
 
 static bool
@@ -104,11 +104,12 @@ is_volatile_builtin(Oid function, void *arg)
 static bool
 numbers_rows(Node *node, void *arg)
 {
-	if (node == NULL)
+	if (node == nullptr)
 		return false;
 	if (IsA(node, Query))
 		return query_tree_walker((Query *) node, numbers_rows, arg, 0);
-	return IsA(node, NextValueExpr) || check_functions_in_node(node, is_volatile_builtin, NULL) ||
+	return IsA(node, NextValueExpr) ||
+		   check_functions_in_node(node, is_volatile_builtin, nullptr) ||
 		   expression_tree_walker(node, numbers_rows, arg);
 }
 
@@ -150,9 +151,10 @@ fires_code(Oid relid, int events)
 	Relation relation;
 	bool fires = false;
 
-	if (!may_have_triggers(relid) || (relation = try_relation_open(relid, AccessShareLock)) == NULL)
+	if (!may_have_triggers(relid) ||
+		(relation = try_relation_open(relid, AccessShareLock)) == nullptr)
 		return false;
-	for (int i = 0; relation->trigdesc != NULL && i < relation->trigdesc->numtriggers; i++)
+	for (int i = 0; relation->trigdesc != nullptr && i < relation->trigdesc->numtriggers; i++)
 	{
 		const Trigger *trigger = &relation->trigdesc->triggers[i];
 
@@ -169,7 +171,8 @@ refers_to_itself(Oid relid)
 	bool refers = false;
 	ListCell *cell;
 
-	if (!may_have_triggers(relid) || (relation = try_relation_open(relid, AccessShareLock)) == NULL)
+	if (!may_have_triggers(relid) ||
+		(relation = try_relation_open(relid, AccessShareLock)) == nullptr)
 		return false;
 	foreach(cell, RelationGetFKeyList(relation))
 		refers |= lfirst_node(ForeignKeyCacheInfo, cell)->confrelid == relid;
@@ -206,7 +209,7 @@ add_change(BxEffects *effects, Oid relid, CmdType command)
 	else
 		return;
 
-	family = find_all_inheritors(relid, NoLock, NULL);
+	family = find_all_inheritors(relid, NoLock, nullptr);
 	foreach(cell, family)
 	{
 		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE)
@@ -227,7 +230,7 @@ add_assignments(BxEffects *effects, List *targets)
 	{
 		const TargetEntry *target = lfirst(cell);
 
-		if (!target->resjunk && target->resname != NULL)
+		if (!target->resjunk && target->resname != nullptr)
 			effects->assigned =
 				list_append_unique(effects->assigned, makeString(pstrdup(target->resname)));
 	}
@@ -241,7 +244,7 @@ add_query(Query *query, BxEffects *effects)
 
 	if (query->commandType == CMD_UTILITY || bx_effects_calls_unknown((Node *) query))
 		effects->opaque = effects->nonlocal = true;
-	effects->ordered |= numbers_rows((Node *) query, NULL);
+	effects->ordered |= numbers_rows((Node *) query, nullptr);
 	foreach(cell, query->cteList)
 		add_query(castNode(Query, lfirst_node(CommonTableExpr, cell)->ctequery), effects);
 	if (query->resultRelation == 0)
@@ -251,7 +254,7 @@ add_query(Query *query, BxEffects *effects)
 	add_change(effects, relid, query->commandType);
 	if (query->commandType == CMD_UPDATE)
 		add_assignments(effects, query->targetList);
-	if (query->onConflict != NULL && query->onConflict->action == ONCONFLICT_UPDATE)
+	if (query->onConflict != nullptr && query->onConflict->action == ONCONFLICT_UPDATE)
 	{
 		add_change(effects, relid, CMD_UPDATE);
 		add_assignments(effects, query->onConflict->onConflictSet);
@@ -281,7 +284,7 @@ has_custom_scan(const Plan *plan)
 	List *children = NIL;
 	ListCell *cell;
 
-	if (plan == NULL)
+	if (plan == nullptr)
 		return false;
 	if (IsA(plan, CustomScan))
 		return true;
@@ -318,7 +321,7 @@ bx_effects_is_remote(PlannedStmt *plan)
 	foreach(result, plan->resultRelations)
 	{
 		Oid relid = rt_fetch(lfirst_int(result), plan->rtable)->relid;
-		List *family = find_all_inheritors(relid, NoLock, NULL);
+		List *family = find_all_inheritors(relid, NoLock, nullptr);
 		ListCell *cell;
 
 		foreach(cell, family)

@@ -20,6 +20,8 @@ typedef struct Search
 	Bitmapset *columns;
 } Search;
 
+static bool query_needs_all(Query *query, Search *search);
+
 static bool
 var_needs_all(const Var *var, Search *search)
 {
@@ -38,9 +40,8 @@ static bool
 needs_all(Node *node, void *arg)
 {
 	Search *search = arg;
-	bool result;
 
-	if (node == NULL)
+	if (node == nullptr)
 		return false;
 	if (IsA(node, Var))
 		return var_needs_all((Var *) node, search);
@@ -48,14 +49,21 @@ needs_all(Node *node, void *arg)
 	{
 		const RangeTblEntry *entry = (RangeTblEntry *) node;
 
-		return entry->alias != NULL && entry->alias->colnames != NIL &&
+		return entry->alias != nullptr && entry->alias->colnames != NIL &&
 			   (entry->rtekind == RTE_JOIN || bx_origin_is_items(entry));
 	}
-	if (!IsA(node, Query))
-		return expression_tree_walker(node, needs_all, search);
+	if (IsA(node, Query))
+		return query_needs_all((Query *) node, search);
+	return expression_tree_walker(node, needs_all, search);
+}
 
-	search->levels = lcons(node, search->levels);
-	result = query_tree_walker((Query *) node, needs_all, search,
+static bool
+query_needs_all(Query *query, Search *search)
+{
+	bool result;
+
+	search->levels = lcons(query, search->levels);
+	result = query_tree_walker(query, needs_all, search,
 							   QTW_EXAMINE_RTES_BEFORE | QTW_IGNORE_JOINALIASES);
 	search->levels = list_delete_first(search->levels);
 	return result;
@@ -64,8 +72,8 @@ needs_all(Node *node, void *arg)
 BxInputs
 bx_inputs_find(Query *query)
 {
-	Search search = {0};
-	bool all = query->commandType == CMD_UTILITY || needs_all((Node *) query, &search);
+	Search search = {};
+	bool all = query->commandType == CMD_UTILITY || query_needs_all(query, &search);
 
-	return (BxInputs){.some = !all, .columns = search.columns};
+	return (BxInputs) {.some = !all, .columns = search.columns};
 }

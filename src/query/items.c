@@ -73,7 +73,7 @@ bx_items_reserve(BxItems *items, int count)
 		return;
 	items->values = resize(items, items->values, cells * sizeof(Datum));
 	items->nulls = resize(items, items->nulls, cells * sizeof(bool));
-	if (items->origins != NULL)
+	if (items->origins != nullptr)
 		items->origins = resize(items, items->origins, count * sizeof(int));
 	items->capacity = count;
 }
@@ -86,7 +86,7 @@ bx_items_slice(const BxItems *items, int first, int end)
 	slice.count = slice.capacity = end - first;
 	slice.values = bx_items_values(items, first);
 	slice.nulls = bx_items_nulls(items, first);
-	slice.origins = items->origins ? items->origins + first : NULL;
+	slice.origins = items->origins ? items->origins + first : nullptr;
 	slice.first = items->first + first;
 	return slice;
 }

@@ -40,7 +40,7 @@ resolve_argument(ParseState *state, ParamRef *reference)
 	Oid type;
 
 	if (reference->number < 1 || reference->number > env->nargs)
-		return NULL;
+		return nullptr;
 	type = env->argtypes[reference->number - 1];
 	return make_param(reference->number, type, -1, get_typcollation(type), reference->location);
 }
@@ -78,7 +78,7 @@ whole_row(const BxQueryEnv *env, TupleDesc desc, FieldMaker make, int location)
 	row->row_typeid = RECORDOID;
 	row->row_format = COERCE_IMPLICIT_CAST;
 	row->location = location;
-	for (int i = 0; desc != NULL && i < desc->natts; i++)
+	for (int i = 0; desc != nullptr && i < desc->natts; i++)
 	{
 		row->args = lappend(row->args, make(env, i, location));
 		row->colnames =
@@ -93,12 +93,12 @@ find_field(ParseState *state, const ColumnRef *reference, TupleDesc desc, bool o
 	const char *name = strVal(lsecond(reference->fields));
 	StringInfoData known;
 
-	for (int i = 0; desc != NULL && i < desc->natts; i++)
+	for (int i = 0; desc != nullptr && i < desc->natts; i++)
 		if (strcmp(NameStr(TupleDescAttr(desc, i)->attname), name) == 0)
 			return i;
 
 	initStringInfo(&known);
-	for (int i = 0; desc != NULL && i < desc->natts; i++)
+	for (int i = 0; desc != nullptr && i < desc->natts; i++)
 		appendStringInfo(&known, "%s\"%s\"", i > 0 ? ", " : "",
 						 NameStr(TupleDescAttr(desc, i)->attname));
 	if (of_item)
@@ -118,7 +118,7 @@ check_bare_parameter(ParseState *state, const ColumnRef *reference, const BxQuer
 {
 	const char *name = strVal(linitial(reference->fields));
 
-	if (env->params != NULL && bx_column_number(env->params->desc, name) >= 0)
+	if (env->params != nullptr && bx_column_number(env->params->desc, name) >= 0)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 				errmsg("column \"%s\" does not exist", name),
 				errhint("Write params.%s for the job's parameter.", quote_identifier(name)),
@@ -136,23 +136,23 @@ resolve_column(ParseState *state, ColumnRef *reference, Node *column)
 	FieldMaker make;
 	int level;
 
-	if (column != NULL || fields > 2 || !IsA(linitial(reference->fields), String))
-		return NULL;
+	if (column != nullptr || fields > 2 || !IsA(linitial(reference->fields), String))
+		return nullptr;
 	of_item = strcmp(strVal(linitial(reference->fields)), "item") == 0;
-	if (of_item && env->item == NULL && env->items != NULL && fields == 2 &&
-		refnameNamespaceItem(state, NULL, "item", reference->location, &level) == NULL)
+	if (of_item && env->item == nullptr && env->items != nullptr && fields == 2 &&
+		refnameNamespaceItem(state, nullptr, "item", reference->location, &level) == nullptr)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 				errmsg("there is no \"item\" in a statement that runs once a chunk"),
 				errhint("Read the columns of items, or give batch_to_sql per => 'item'."),
 				parser_errposition(state, reference->location));
-	if (of_item ? env->item == NULL : strcmp(strVal(linitial(reference->fields)), "params") != 0)
+	if (of_item ? env->item == nullptr : strcmp(strVal(linitial(reference->fields)), "params") != 0)
 	{
 		if (fields == 1)
 			check_bare_parameter(state, reference, env);
-		return NULL;
+		return nullptr;
 	}
 
-	desc = of_item ? env->item : env->params ? env->params->desc : NULL;
+	desc = of_item ? env->item : env->params ? env->params->desc : nullptr;
 	make = of_item ? item_field : parameter_value;
 	if (fields == 1 || IsA(lsecond(reference->fields), A_Star))
 		return whole_row(env, desc, make, reference->location);
@@ -209,7 +209,7 @@ bx_names_analyze(RawStmt *statement, const char *sql, const BxQueryEnv *env)
 	Query *query;
 
 	error_context_stack = &context;
-	query = parse_analyze_withcb(copyObject(statement), sql, bx_names_setup, context.arg, NULL);
+	query = parse_analyze_withcb(copyObject(statement), sql, bx_names_setup, context.arg, nullptr);
 	error_context_stack = context.previous;
 	return bx_casts_respell(query, env);
 }
@@ -217,20 +217,20 @@ bx_names_analyze(RawStmt *statement, const char *sql, const BxQueryEnv *env)
 ParamListInfo
 bx_query_bind(const BxQueryEnv *env, const BxQueryInput *input)
 {
-	int fields = env->item != NULL ? env->item->natts : 0;
+	int fields = env->item != nullptr ? env->item->natts : 0;
 	ParamListInfo list;
 
 	/* Not an empty list, which Citus does not expect. */
 	if (env->nargs + fields == 0)
-		return NULL;
+		return nullptr;
 	list = makeParamList(env->nargs + fields);
 	for (int i = 0; i < env->nargs; i++)
-		list->params[i] = (ParamExternData){input->args[i], input->argnulls && input->argnulls[i],
-											PARAM_FLAG_CONST, env->argtypes[i]};
+		list->params[i] = (ParamExternData) {input->args[i], input->argnulls && input->argnulls[i],
+											 PARAM_FLAG_CONST, env->argtypes[i]};
 	for (int i = 0; i < fields; i++)
 		list->params[env->nargs + i] =
-			(ParamExternData){bx_items_values(input->items, input->row)[i],
-							  bx_items_nulls(input->items, input->row)[i], PARAM_FLAG_CONST,
-							  TupleDescAttr(env->item, i)->atttypid};
+			(ParamExternData) {bx_items_values(input->items, input->row)[i],
+							   bx_items_nulls(input->items, input->row)[i], PARAM_FLAG_CONST,
+							   TupleDescAttr(env->item, i)->atttypid};
 	return list;
 }

@@ -87,7 +87,7 @@ reads_items(Node *node, void *arg)
 	Search *search = arg;
 
 	CHECK_FOR_INTERRUPTS();
-	if (node == NULL)
+	if (node == nullptr)
 		return false;
 	if (IsA(node, RangeTblEntry))
 		return (RangeTblEntry *) node != search->except &&
@@ -105,7 +105,7 @@ reads_items(Node *node, void *arg)
 static bool
 carries_items(RangeTblEntry *entry, List *levels)
 {
-	Search search = {levels, NULL};
+	Search search = {levels, nullptr};
 	CommonTableExpr *cte;
 
 	if (entry->rtekind == RTE_SUBQUERY)
@@ -136,8 +136,8 @@ gets_wider(RangeTblEntry *entry, List *levels)
 static Node *
 spell_out_rows(Node *node, void *levels)
 {
-	if (node == NULL)
-		return NULL;
+	if (node == nullptr)
+		return nullptr;
 	if (IsA(node, Query))
 		return (Node *) query_tree_mutator((Query *) node, spell_out_rows,
 										   enter((Query *) node, levels), 0);
@@ -180,7 +180,7 @@ trace_cte(RangeTblEntry *entry, List *levels)
 {
 	CommonTableExpr *cte = bx_origin_find_cte(entry, &levels);
 
-	if (cte->search_clause != NULL || cte->cycle_clause != NULL)
+	if (cte->search_clause != nullptr || cte->cycle_clause != nullptr)
 		bx_origin_refuse("has a SEARCH or CYCLE clause over items");
 	add_type(&entry->coltypes, &entry->coltypmods, &entry->colcollations);
 	if (is_traced(cte))
@@ -271,7 +271,7 @@ trace_join(Query *query, List *outer)
 {
 	List *levels = enter(query, outer);
 	int index = find_carrier((Node *) query->jointree, levels);
-	Search others = {outer, index != 0 ? rt_fetch(index, query->rtable) : NULL};
+	Search others = {outer, index != 0 ? rt_fetch(index, query->rtable) : nullptr};
 	Var *origin;
 
 	if (reads_items((Node *) query, &others))
@@ -294,17 +294,18 @@ trace_query(Query *query, List *outer)
 
 	check_stack_depth();
 	if (query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL ||
-		query->havingQual != NULL)
+		query->havingQual != nullptr)
 		bx_origin_refuse("aggregates across items");
 	if (query->hasWindowFuncs)
 		bx_origin_refuse("uses a window function across items");
 	if (query->distinctClause != NIL)
 		bx_origin_refuse("removes duplicates across items");
-	if (query->limitCount != NULL || query->limitOffset != NULL)
+	if (query->limitCount != nullptr || query->limitOffset != nullptr)
 		bx_origin_refuse("applies LIMIT or OFFSET to items");
 
-	origin = query->setOperations != NULL ? trace_union(query->setOperations, enter(query, outer))
-										  : trace_join(query, outer);
+	origin = query->setOperations != nullptr
+				 ? trace_union(query->setOperations, enter(query, outer))
+				 : trace_join(query, outer);
 
 	/* Columns that are only there to sort by stay last. */
 	foreach(cell, query->targetList)

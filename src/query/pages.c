@@ -53,7 +53,7 @@ find_item(Page page, ItemPointer tid)
 
 	if (offset < FirstOffsetNumber || offset > PageGetMaxOffsetNumber(page) ||
 		!ItemIdIsNormal(PageGetItemId(page, offset)))
-		return NULL;
+		return nullptr;
 	return PageGetItemId(page, offset);
 }
 
@@ -62,11 +62,11 @@ find_row(const BxPages *pages, Page page, ItemPointer tid, HeapTuple row)
 {
 	ItemId item = find_item(page, tid);
 
-	if (item != NULL)
-		*row = (HeapTupleData){ItemIdGetLength(item), *tid,
-							   RelationGetRelid(pages->node->ss_currentRelation),
-							   (HeapTupleHeader) PageGetItem(page, item)};
-	return item != NULL;
+	if (item != nullptr)
+		*row = (HeapTupleData) {ItemIdGetLength(item), *tid,
+								RelationGetRelid(pages->node->ss_currentRelation),
+								(HeapTupleHeader) PageGetItem(page, item)};
+	return item != nullptr;
 }
 
 static Buffer
@@ -90,7 +90,7 @@ open_page(BxPages *pages, ItemPointer tids, int count)
 	if (BufferIsValid(pages->buffer))
 		ReleaseBuffer(pages->buffer);
 	pages->buffer = BufferIsValid(pages->ahead) ? pages->ahead : pin_page(table, tids);
-	pages->ahead = pages->next != NULL ? pin_page(table, pages->next) : InvalidBuffer;
+	pages->ahead = pages->next != nullptr ? pin_page(table, pages->next) : InvalidBuffer;
 	heap_page_prune_opt(table, pages->buffer);
 	LockBuffer(pages->buffer, BUFFER_LOCK_SHARE);
 	page = BufferGetPage(pages->buffer);
@@ -101,7 +101,7 @@ open_page(BxPages *pages, ItemPointer tids, int count)
 	{
 		ItemId item = find_item(page, &tids[i]);
 
-		if (item != NULL)
+		if (item != nullptr)
 		{
 			__builtin_prefetch(PageGetItem(page, item));
 			__builtin_prefetch((char *) PageGetItem(page, item) + 64);
@@ -124,7 +124,7 @@ read_indexed_page(BxPages *pages)
 	{
 		tids[count++] = *beyond;
 		beyond = next_in_index(node);
-	} while (beyond != NULL && count < MaxHeapTuplesPerPage &&
+	} while (beyond != nullptr && count < MaxHeapTuplesPerPage &&
 			 BlockIdEquals(&beyond->ip_blkid, &tids[0].ip_blkid));
 
 	pages->next = beyond;
@@ -135,7 +135,7 @@ read_indexed_page(BxPages *pages)
 
 		if ((pages->all_visible && find_row(pages, page, &tids[i], row)) ||
 			heap_hot_search_buffer(&tids[i], node->ss.ss_currentRelation, pages->buffer,
-								   node->ss.ps.state->es_snapshot, row, NULL, true))
+								   node->ss.ps.state->es_snapshot, row, nullptr, true))
 		{
 			pgstat_count_heap_fetch(node->iss_RelationDesc);
 			pages->count++;
@@ -153,7 +153,7 @@ read_listed_page(BxPages *pages)
 
 	while (beyond < pages->tids_end && BlockIdEquals(&beyond->ip_blkid, &tid->ip_blkid))
 		beyond++;
-	pages->next = beyond < pages->tids_end ? beyond : NULL;
+	pages->next = beyond < pages->tids_end ? beyond : nullptr;
 	page = open_page(pages, tid, (int) (beyond - tid));
 	for (; tid < beyond; tid++)
 	{
@@ -174,7 +174,7 @@ next_row(ScanState *node)
 
 	while (pages->returned == pages->count)
 	{
-		if (pages->next == NULL)
+		if (pages->next == nullptr)
 			return ExecClearTuple(node->ss_ScanTupleSlot);
 		CHECK_FOR_INTERRUPTS();
 		pages->returned = pages->count = 0;
@@ -205,9 +205,9 @@ tid_parameter(const TidScan *plan)
 	Param *list;
 
 	if (list_length(plan->tidquals) != 1 || !IsA(condition, ScalarArrayOpExpr))
-		return NULL;
+		return nullptr;
 	list = lsecond(condition->args);
-	return IsA(list, Param) && list->paramkind == PARAM_EXTERN ? list : NULL;
+	return IsA(list, Param) && list->paramkind == PARAM_EXTERN ? list : nullptr;
 }
 
 static int
@@ -243,7 +243,7 @@ begin_tid_scan(BxPages *pages, ScanState *node)
 	}
 	while (count > 0 && ItemPointerGetBlockNumberNoCheck(&tids[count - 1]) >= blocks)
 		count--;
-	pages->next = count > 0 ? tids : NULL;
+	pages->next = count > 0 ? tids : nullptr;
 	pages->tids_end = tids + count;
 }
 
@@ -263,7 +263,7 @@ scan_pages(PlanState *state)
 	}
 
 	/* Rows are checked again by a copy of the plan, which is left as it is. */
-	return ExecScan(node, next_row, NULL);
+	return ExecScan(node, next_row, nullptr);
 }
 
 static bool
@@ -274,7 +274,7 @@ is_plain_scan(PlanState *state)
 		if (((IndexScanState *) state)->iss_RelationDesc->rd_rel->relam != BTREE_AM_OID)
 			return false;
 	}
-	else if (!IsA(state, TidScanState) || tid_parameter((TidScan *) state->plan) == NULL)
+	else if (!IsA(state, TidScanState) || tid_parameter((TidScan *) state->plan) == nullptr)
 		return false;
 	return ((ScanState *) state)->ss_currentRelation->rd_tableam == GetHeapamTableAmRoutine();
 }
@@ -322,7 +322,7 @@ bx_tid_array(int count, ItemPointer *tids)
 	Size size = ARR_OVERHEAD_NONULLS(1) + count * sizeof(ItemPointerData);
 	ArrayType *array = palloc(size);
 
-	*array = (ArrayType){.ndim = 1, .elemtype = TIDOID};
+	*array = (ArrayType) {.ndim = 1, .elemtype = TIDOID};
 	SET_VARSIZE(array, size);
 	ARR_DIMS(array)[0] = count;
 	ARR_LBOUND(array)[0] = 1;

@@ -53,9 +53,9 @@ struct BxQuery
 static void
 drop_variant(Variant *variant)
 {
-	if (variant->source != NULL)
+	if (variant->source != nullptr)
 		DropCachedPlan(variant->source);
-	*variant = (Variant){0};
+	*variant = (Variant) {};
 }
 
 static void
@@ -86,7 +86,7 @@ admit(Query *analysed, const BxQueryEnv *env, MemoryContext context)
 
 	bx_effects_check_privileges(queries);
 	caller = MemoryContextSwitchTo(context);
-	if (env->effects != NULL)
+	if (env->effects != nullptr)
 		bx_effects_add_queries(queries, env->effects);
 	MemoryContextSwitchTo(caller);
 	return queries;
@@ -99,7 +99,7 @@ bx_query_analyze(RawStmt *statement, const char *sql, const BxQueryEnv *env)
 	Query *analysed;
 
 	bx_syntax_push_context(&context, sql);
-	if (env->items != NULL)
+	if (env->items != nullptr)
 	{
 		statement = copyObject(statement);
 		bx_syntax_replace_items(statement, env->items);
@@ -121,7 +121,7 @@ refuse_change(const BxQuery *query)
 static bool
 begins_with(TupleDesc columns, TupleDesc first)
 {
-	if (columns == NULL || first == NULL || columns->natts < first->natts)
+	if (columns == nullptr || first == nullptr || columns->natts < first->natts)
 		return columns == first;
 	for (int i = 0; i < first->natts; i++)
 		if (TupleDescAttr(columns, i)->atttypid != TupleDescAttr(first, i)->atttypid ||
@@ -140,7 +140,7 @@ bx_query_expect_columns(const BxQuery *query, TupleDesc first)
 static void
 settle_columns(BxQuery *query, TupleDesc columns)
 {
-	if (!query->analysed && columns != NULL)
+	if (!query->analysed && columns != nullptr)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(query->context);
 
@@ -158,7 +158,7 @@ note_inputs(BxQuery *query, Query *analysed)
 	MemoryContext caller = MemoryContextSwitchTo(query->context);
 
 	/* Fields of item.name have become parameters, and are not looked for. */
-	if (!query->analysed && query->env.items != NULL && query->env.item == NULL)
+	if (!query->analysed && query->env.items != nullptr && query->env.item == nullptr)
 		query->inputs = bx_inputs_find(analysed);
 	MemoryContextSwitchTo(caller);
 }
@@ -186,16 +186,17 @@ analyse_variant(BxQuery *query, Variant *variant)
 		CreateCachedPlan(query->statement, query->sql, CreateCommandTag(query->statement->stmt));
 	analysed = bx_names_analyze(query->statement, query->sql, &query->env);
 	note_inputs(query, analysed);
-	if (query->reshape != NULL)
+	if (query->reshape != nullptr)
 		analysed = query->reshape(analysed);
-	CompleteCachedPlan(source, admit(analysed, &query->env, query->context), NULL, NULL, 0,
+	CompleteCachedPlan(source, admit(analysed, &query->env, query->context), nullptr, nullptr, 0,
 					   reanalyse, variant, cursor_options(&query->env), false);
 	error_context_stack = context.previous;
 
 	settle_columns(query, source->resultDesc);
-	query->joins = query->env.items != NULL && !query->env.generic && source->relationOids != NIL;
+	query->joins =
+		query->env.items != nullptr && !query->env.generic && source->relationOids != NIL;
 	SaveCachedPlan(source);
-	*variant = (Variant){.source = source, .query = query};
+	*variant = (Variant) {.source = source, .query = query};
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(work);
 }
@@ -207,7 +208,7 @@ check_kind(const Node *statement)
 		ereport(ERROR, errcode(ERRCODE_INVALID_TRANSACTION_TERMINATION),
 				errmsg("a step's statement cannot begin or end a transaction"),
 				errhint("Leave it out: each chunk is a transaction."));
-	if (IsA(statement, CopyStmt) && ((const CopyStmt *) statement)->filename == NULL)
+	if (IsA(statement, CopyStmt) && ((const CopyStmt *) statement)->filename == nullptr)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("a step has no client to COPY to or from"),
 				errhint("Use batch_from_file or batch_to_file."));
@@ -226,11 +227,11 @@ bx_query_prepare_reshaped(const char *sql, const BxQueryEnv *env, BxReshape resh
 	if (env->nargs > 0)
 		query->env.argtypes =
 			memcpy(palloc(env->nargs * sizeof(Oid)), env->argtypes, env->nargs * sizeof(Oid));
-	query->release = (MemoryContextCallback){release_query, query, NULL};
+	query->release = (MemoryContextCallback) {release_query, query, nullptr};
 	MemoryContextRegisterResetCallback(query->context, &query->release);
 
 	check_kind(query->statement->stmt);
-	if (env->items != NULL)
+	if (env->items != nullptr)
 		bx_syntax_replace_items(query->statement, env->items);
 	PushActiveSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot());
 	analyse_variant(query, &query->variants[0]);
@@ -241,7 +242,7 @@ bx_query_prepare_reshaped(const char *sql, const BxQueryEnv *env, BxReshape resh
 BxQuery *
 bx_query_prepare(const char *sql, const BxQueryEnv *env)
 {
-	return bx_query_prepare_reshaped(sql, env, NULL);
+	return bx_query_prepare_reshaped(sql, env, nullptr);
 }
 
 TupleDesc
@@ -267,13 +268,13 @@ inspect_plan(BxQuery *query, Variant *variant, CachedPlan *plan)
 	{
 		PlannedStmt *statement = lfirst_node(PlannedStmt, cell);
 
-		if (query->env.effects != NULL)
+		if (query->env.effects != nullptr)
 			bx_query_add_effects(statement, query->env.effects);
 		if (variant->shape == BX_SHAPE_LOCAL && bx_effects_is_remote(statement))
 			variant->shape = BX_SHAPE_REMOTE;
 
 		/* It would be compiled anew for each chunk, which takes longer than the chunk. */
-		if (query->env.items != NULL || query->env.nargs > 0 || query->env.walks)
+		if (query->env.items != nullptr || query->env.nargs > 0 || query->env.walks)
 			statement->jitFlags = PGJIT_NONE;
 	}
 }
@@ -283,12 +284,12 @@ static CachedPlan *
 get_walking_plan(CachedPlanSource *source)
 {
 	const bool saved[] = {enable_sort, enable_incremental_sort, enable_mergejoin};
-	CachedPlan *volatile plan = NULL;
+	CachedPlan *volatile plan = nullptr;
 
 	enable_sort = enable_incremental_sort = enable_mergejoin = false;
 	PG_TRY();
 	{
-		plan = GetCachedPlan(source, NULL, CurrentResourceOwner, NULL);
+		plan = GetCachedPlan(source, nullptr, CurrentResourceOwner, nullptr);
 	}
 	PG_FINALLY();
 	{
@@ -310,14 +311,14 @@ get_plan(BxQuery *query, int items, ParamListInfo params, BxShape *shape)
 	while (query->joins && size + 1 < lengthof(planned_items) && items > 3 * planned_items[size])
 		size++;
 	variant = &query->variants[size];
-	bx_scan_estimate = query->env.item != NULL ? 1 : planned_items[size];
+	bx_scan_estimate = query->env.item != nullptr ? 1 : planned_items[size];
 	for (;;)
 	{
-		if (variant->source == NULL || variant->stale || !CachedPlanIsValid(variant->source))
+		if (variant->source == nullptr || variant->stale || !CachedPlanIsValid(variant->source))
 			analyse_variant(query, variant);
 		plan = query->env.walks
 				   ? get_walking_plan(variant->source)
-				   : GetCachedPlan(variant->source, params, CurrentResourceOwner, NULL);
+				   : GetCachedPlan(variant->source, params, CurrentResourceOwner, nullptr);
 		if (!variant->stale)
 			break;
 		ReleaseCachedPlan(plan, CurrentResourceOwner);
@@ -335,10 +336,10 @@ bx_plan_get(BxQuery *query, const BxQueryInput *input)
 	bool snapshot = !ActiveSnapshotSet();
 	BxPlan plan = {.sql = query->sql};
 
-	if (input != NULL)
+	if (input != nullptr)
 	{
 		plan.params = bx_query_bind(&query->env, input);
-		plan.items = query->env.items != NULL ? input->items : NULL;
+		plan.items = query->env.items != nullptr ? input->items : nullptr;
 	}
 	if (snapshot)
 		PushActiveSnapshot(GetTransactionSnapshot());

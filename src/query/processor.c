@@ -41,13 +41,13 @@ check_text(const char *sql)
 	Node *statement = bx_syntax_parse(sql)->stmt;
 	SelectStmt *select = (SelectStmt *) statement;
 
-	if (!IsA(statement, SelectStmt) || select->intoClause != NULL)
+	if (!IsA(statement, SelectStmt) || select->intoClause != nullptr)
 		refuse_statement();
-	if (select->groupClause != NIL || select->havingClause != NULL)
+	if (select->groupClause != NIL || select->havingClause != nullptr)
 		bx_origin_refuse("aggregates across items");
 	if (select->distinctClause != NIL)
 		bx_origin_refuse("removes duplicates across items");
-	if (select->limitCount != NULL || select->limitOffset != NULL)
+	if (select->limitCount != nullptr || select->limitOffset != nullptr)
 		bx_origin_refuse("applies LIMIT or OFFSET to items");
 	if (select->op != SETOP_NONE && (select->op != SETOP_UNION || !select->all))
 		bx_origin_refuse("compares items with UNION, INTERSECT or EXCEPT");
@@ -79,8 +79,8 @@ bx_processor_create(const char *sql, const BxQueryEnv *env)
 	BxProcessor *processor;
 
 	check_text(sql);
-	if (env->items == NULL)
-		return NULL;
+	if (env->items == nullptr)
+		return nullptr;
 	processor = palloc(sizeof(BxProcessor));
 	processor->query = bx_query_prepare_reshaped(sql, env, reshape);
 	processor->columns = output_columns(bx_query_columns(processor->query));

@@ -30,18 +30,18 @@ static uint64
 execute_plan(const Execution *execution, PlannedStmt *plan, DestReceiver *dest)
 {
 	QueryDesc *desc = CreateQueryDesc(plan, execution->plan.sql, GetActiveSnapshot(),
-									  InvalidSnapshot, dest, execution->plan.params, NULL, 0);
+									  InvalidSnapshot, dest, execution->plan.params, nullptr, 0);
 	int item = bx_current_item;
 	uint64 count;
 
 	ExecutorStart(desc, 0);
-	if (bx_scan_active->items != NULL)
+	if (bx_scan_active->items != nullptr)
 		bx_scan_attach(desc, execution->plan.shape != BX_SHAPE_REMOTE);
-	if (execution->steer != NULL && execution->plan.shape != BX_SHAPE_RULES)
+	if (execution->steer != nullptr && execution->plan.shape != BX_SHAPE_RULES)
 		execution->steer(desc, bx_scan_active, execution->arg);
-	bx_scan_active->pages = execution->input->by_pages ? bx_pages_attach(desc) : NULL;
+	bx_scan_active->pages = execution->input->by_pages ? bx_pages_attach(desc) : nullptr;
 	bx_executor_run(desc);
-	if (bx_scan_active->pages != NULL)
+	if (bx_scan_active->pages != nullptr)
 		bx_pages_release(bx_scan_active->pages);
 	count = desc->estate->es_processed;
 
@@ -63,14 +63,14 @@ execute(const Execution *execution)
 	{
 		PlannedStmt *statement = lfirst_node(PlannedStmt, cell);
 		DestReceiver *dest = statement->canSetTag ? execution->dest : None_Receiver;
-		QueryCompletion completion = {0};
+		QueryCompletion completion = {};
 
 		/* Taken only now that planning has locked the tables. */
 		CommandCounterIncrement();
 		PushActiveSnapshot(GetTransactionSnapshot());
 		if (statement->commandType == CMD_UTILITY)
 			ProcessUtility(statement, execution->plan.sql, true, PROCESS_UTILITY_QUERY,
-						   execution->plan.params, NULL, dest, &completion);
+						   execution->plan.params, nullptr, dest, &completion);
 		else
 			completion.nprocessed = execute_plan(execution, statement, dest);
 		PopActiveSnapshot();
@@ -107,9 +107,9 @@ bx_query_steer(BxQuery *query, const BxQueryInput *input, DestReceiver *dest, Bx
 uint64
 bx_query_send(BxQuery *query, const BxQueryInput *input, DestReceiver *dest)
 {
-	static const BxQueryInput nothing = {0};
+	static const BxQueryInput nothing = {};
 
-	return bx_query_steer(query, input != NULL ? input : &nothing, dest, NULL, NULL);
+	return bx_query_steer(query, input != nullptr ? input : &nothing, dest, nullptr, nullptr);
 }
 
 uint64
@@ -118,10 +118,10 @@ bx_query_run(BxQuery *query, const BxQueryInput *input, BxItems *out)
 	BxCollector collector;
 	int before;
 
-	if (out == NULL || bx_query_columns(query) == NULL)
+	if (out == nullptr || bx_query_columns(query) == nullptr)
 		return bx_query_send(query, input, None_Receiver);
 	before = out->count;
-	bx_collect_init(&collector, out, NULL);
+	bx_collect_init(&collector, out, nullptr);
 	bx_query_send(query, input, &collector.dest);
 	return out->count - before;
 }

@@ -32,7 +32,7 @@ fits(TupleDesc wanted)
 {
 	TupleDesc desc;
 
-	if (bx_scan_active == NULL || bx_scan_active->items == NULL)
+	if (bx_scan_active == nullptr || bx_scan_active->items == nullptr)
 		return false;
 	desc = bx_scan_active->items->desc;
 	if (wanted->natts < desc->natts || wanted->natts > desc->natts + 1)
@@ -167,12 +167,12 @@ attach(PlanState *state, void *arg)
 static PlanState *
 find_leader(PlanState *state)
 {
-	while (state != NULL)
+	while (state != nullptr)
 	{
 		switch (nodeTag(state))
 		{
 			case T_FunctionScanState:
-				return state->ExecProcNodeReal == scan_rows ? state : NULL;
+				return state->ExecProcNodeReal == scan_rows ? state : nullptr;
 			case T_SubqueryScanState:
 				state = ((SubqueryScanState *) state)->subplan;
 				break;
@@ -185,16 +185,16 @@ find_leader(PlanState *state)
 				state = outerPlanState(state);
 				break;
 			default:
-				return NULL;
+				return nullptr;
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
 void
 bx_scan_attach(QueryDesc *desc, bool may_lead)
 {
-	attach(desc->planstate, NULL);
-	bx_scan_active->leader = may_lead ? find_leader(desc->planstate) : NULL;
+	attach(desc->planstate, nullptr);
+	bx_scan_active->leader = may_lead ? find_leader(desc->planstate) : nullptr;
 	bx_scan_active->row = -1;
 }

@@ -41,7 +41,7 @@ place_error(void *sql)
 void
 bx_syntax_push_context(ErrorContextCallback *context, const char *sql)
 {
-	*context = (ErrorContextCallback){error_context_stack, place_error, unconstify(char *, sql)};
+	*context = (ErrorContextCallback) {error_context_stack, place_error, unconstify(char *, sql)};
 	error_context_stack = context;
 }
 
@@ -100,7 +100,7 @@ bx_query_check_syntax(const char *sql)
 static bool
 has_numbered_parameter(Node *node, void *arg)
 {
-	return node != NULL &&
+	return node != nullptr &&
 		   (IsA(node, ParamRef) || raw_expression_tree_walker(node, has_numbered_parameter, arg));
 }
 
@@ -114,7 +114,7 @@ bx_query_check_expression(const char *sql)
 	if (list_length(select->targetList) != 1)
 		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR), errmsg("\"%s\" is not one expression", sql),
 				errhint("Join conditions with AND or OR."));
-	if (has_numbered_parameter(alone->stmt, NULL))
+	if (has_numbered_parameter(alone->stmt, nullptr))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_PARAMETER),
 				errmsg("\"%s\" uses a numbered parameter", sql),
 				errhint("Write params.name for a parameter of the job."));
@@ -126,7 +126,7 @@ is_items(const Node *node)
 {
 	const RangeVar *relation = (const RangeVar *) node;
 
-	return node != NULL && IsA(node, RangeVar) && relation->schemaname == NULL &&
+	return node != nullptr && IsA(node, RangeVar) && relation->schemaname == nullptr &&
 		   strcmp(relation->relname, "items") == 0;
 }
 
@@ -190,7 +190,7 @@ clauses_of(Node *node, List **from)
 		case T_MergeStmt:
 			return ((MergeStmt *) node)->withClause;
 		default:
-			return NULL;
+			return nullptr;
 	}
 }
 
@@ -214,7 +214,7 @@ replace_walker(Node *node, void *items)
 	ListCell *cell;
 	int shadow;
 
-	if (node == NULL)
+	if (node == nullptr)
 		return false;
 	with = clauses_of(node, &from);
 	shadow = find_shadow(with);
@@ -253,13 +253,13 @@ find_aliases(Node *node, void *arg)
 	Wanted *wanted = arg;
 	List *from;
 
-	if (node == NULL || find_shadow(clauses_of(node, &from)) >= 0)
+	if (node == nullptr || find_shadow(clauses_of(node, &from)) >= 0)
 		return false;
 	if (is_items(node))
 	{
 		Alias *alias = ((RangeVar *) node)->alias;
 
-		if (alias == NULL || alias->colnames == NIL)
+		if (alias == nullptr || alias->colnames == NIL)
 			wanted->aliases =
 				lappend(wanted->aliases, makeString(alias ? alias->aliasname : "items"));
 	}
@@ -289,7 +289,7 @@ find_names(Node *node, void *arg)
 	ListCell *cell;
 
 	/* ORDER BY may name an output column, except in a window. */
-	if (node == NULL || IsA(node, SortBy) || find_shadow(clauses_of(node, &from)) >= 0)
+	if (node == nullptr || IsA(node, SortBy) || find_shadow(clauses_of(node, &from)) >= 0)
 		return false;
 	if (IsA(node, ColumnRef))
 		want(wanted, (ColumnRef *) node);
@@ -298,7 +298,7 @@ find_names(Node *node, void *arg)
 	if (is_plannable(node))
 		wanted->alone = IsA(node, SelectStmt) && ((SelectStmt *) node)->groupClause == NIL &&
 						list_length(from) == 1 && is_items(linitial(from)) &&
-						(linitial_node(RangeVar, from)->alias == NULL ||
+						(linitial_node(RangeVar, from)->alias == nullptr ||
 						 linitial_node(RangeVar, from)->alias->colnames == NIL);
 	raw_expression_tree_walker(node, find_names, arg);
 	wanted->alone = alone;
@@ -327,7 +327,7 @@ bx_query_item_names(const char *sql)
 static bool
 mentions_items(Node *node, void *arg)
 {
-	return node != NULL &&
+	return node != nullptr &&
 		   (is_items(node) || raw_expression_tree_walker(node, mentions_items, arg));
 }
 
@@ -336,7 +336,7 @@ bx_query_copies_without_items(const char *sql)
 {
 	Node *node = bx_syntax_parse(sql)->stmt;
 	SelectStmt *rows =
-		IsA(node, InsertStmt) ? (SelectStmt *) ((InsertStmt *) node)->selectStmt : NULL;
+		IsA(node, InsertStmt) ? (SelectStmt *) ((InsertStmt *) node)->selectStmt : nullptr;
 
-	return rows != NULL && rows->fromClause != NIL && !mentions_items(node, NULL);
+	return rows != nullptr && rows->fromClause != NIL && !mentions_items(node, nullptr);
 }

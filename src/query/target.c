@@ -93,7 +93,7 @@ add_written(List *written, Oid relid)
 
 	check_stack_depth();
 	if (!bx_relation_is_locked(relid, RowExclusiveLock) ||
-		(relation = try_relation_open(relid, NoLock)) == NULL)
+		(relation = try_relation_open(relid, NoLock)) == nullptr)
 		return written;
 	if (relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
 	{
@@ -235,8 +235,8 @@ has_old_tuple(Relation relation, TransactionId mark)
 
 	if (relation->rd_tableam != GetHeapamTableAmRoutine())
 		return !TransactionIdIsValid(mark) && RelationGetNumberOfBlocks(relation) > 0;
-	scan = table_beginscan_strat(relation, SnapshotAny, 0, NULL, true, false);
-	while (!found && (tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
+	scan = table_beginscan_strat(relation, SnapshotAny, 0, nullptr, true, false);
+	while (!found && (tuple = heap_getnext(scan, ForwardScanDirection)) != nullptr)
 	{
 		TransactionId xid = HeapTupleHeaderGetRawXmin(tuple->t_data);
 
@@ -257,11 +257,11 @@ judge_rows(Relation relation, Jsonb *mark, bool copied)
 	bool same_file = !copied && relation->rd_rel->relfilenode == bx_json_int(mark, "node", 0);
 
 	if (same_file && logged)
-		return NULL;
+		return nullptr;
 
 	/* A restore and SET LOGGED write each row anew. */
 	if (has_old_tuple(relation, copied || logged != was_logged ? InvalidTransactionId : xid))
-		return NULL;
+		return nullptr;
 	if (copied)
 		return "is empty in this copy of the database";
 	return same_file ? "is unlogged, and was emptied by a crash" : "was truncated";
@@ -272,12 +272,12 @@ judge_table(Jsonb *table, bool copied)
 {
 	Oid named = named_oid(table);
 	Oid relid = copied ? named : marked_oid(table);
-	const char *fate = NULL;
+	const char *fate = nullptr;
 	Relation relation;
 
 	if (OidIsValid(named) && named != relid)
 		return "was recreated";
-	if (!OidIsValid(relid) || (relation = try_relation_open(relid, AccessShareLock)) == NULL)
+	if (!OidIsValid(relid) || (relation = try_relation_open(relid, AccessShareLock)) == nullptr)
 		return "was dropped";
 	if (relation->rd_rel->relkind == RELKIND_RELATION)
 		fate = judge_rows(relation, table, copied);
@@ -315,8 +315,8 @@ bx_target_undone(const List *marks, BxSince since)
 		if (since == BX_SINCE_CHUNK && (is_unchanged(table) || is_own_doing(marked_oid(table))))
 			continue;
 		fate = judge_table(table, since == BX_SINCE_COPY);
-		if (fate != NULL && !is_scratch_for_any(tables, table))
+		if (fate != nullptr && !is_scratch_for_any(tables, table))
 			return psprintf("Table %s %s.", marked_name(table), fate);
 	}
-	return NULL;
+	return nullptr;
 }

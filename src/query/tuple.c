@@ -14,13 +14,13 @@
 #include "compat.h"
 #include "query/tuple.h"
 
-#define FIRST_BLOCK 4096
-#define MAX_BLOCK (2 * 1024 * 1024)
+constexpr int FIRST_BLOCK = 4096;
+constexpr int MAX_BLOCK = 2 * 1024 * 1024;
 
 void
 bx_tuples_init(BxTuples *tuples)
 {
-	*tuples = (BxTuples){.context = CurrentMemoryContext};
+	*tuples = (BxTuples) {.context = CurrentMemoryContext};
 }
 
 void
@@ -37,7 +37,7 @@ add_block(BxTuples *tuples, Size size)
 {
 	MemoryContext caller = MemoryContextSwitchTo(tuples->context);
 
-	if (tuples->block != NULL)
+	if (tuples->block != nullptr)
 		tuples->full = lappend(tuples->full, tuples->block);
 	tuples->size = Max(Max(Min(tuples->size * 2, MAX_BLOCK), FIRST_BLOCK), size);
 	tuples->block = palloc(tuples->size);
@@ -46,7 +46,7 @@ add_block(BxTuples *tuples, Size size)
 }
 
 /* At most this much padding, and one value that is passed by value, fit in so many bytes. */
-#define SLACK (2 * MAXIMUM_ALIGNOF)
+constexpr int SLACK = 2 * MAXIMUM_ALIGNOF;
 
 /* Returns the end of the value, or NULL if it is of an unusual kind or there is no room. */
 static inline char *
@@ -57,9 +57,9 @@ put_reference(char *place, const char *limit, Form_pg_attribute column, const ch
 	if (column->attlen == -1 && !VARATT_IS_EXTERNAL(value))
 		size = VARSIZE_ANY(value);
 	else if (column->attlen < 0)
-		return NULL;
+		return nullptr;
 	if (size > (Size) (limit - place))
-		return NULL;
+		return nullptr;
 
 	if (column->attlen == -1 && column->attstorage != TYPSTORAGE_PLAIN &&
 		VARATT_CAN_MAKE_SHORT(value))
@@ -91,7 +91,7 @@ fill_quickly(HeapTupleHeader header, const char *end, TupleDesc desc, const Datu
 		if (any_null)
 			header->t_bits[i / BITS_PER_BYTE] |= 1 << (i % BITS_PER_BYTE);
 		if (end - place < SLACK)
-			return NULL;
+			return nullptr;
 		memset(place, 0, MAXIMUM_ALIGNOF);
 		if (column->attbyval)
 		{
@@ -103,8 +103,8 @@ fill_quickly(HeapTupleHeader header, const char *end, TupleDesc desc, const Datu
 		if (column->attlen < 0)
 			flags |= HEAP_HASVARWIDTH;
 		place = put_reference(place, end - SLACK, column, DatumGetPointer(values[i]));
-		if (place == NULL)
-			return NULL;
+		if (place == nullptr)
+			return nullptr;
 	}
 	header->t_infomask = flags;
 	return place;
@@ -152,13 +152,13 @@ is_as_usual(HeapTuple tuple, TupleDesc desc, Datum *values, bool *nulls)
 HeapTuple
 bx_tuples_form(BxTuples *tuples, TupleDesc desc, Datum *values, bool *nulls)
 {
-	bool any_null = memchr(nulls, true, desc->natts) != NULL;
+	bool any_null = memchr(nulls, true, desc->natts) != nullptr;
 	Size offset = MAXALIGN(SizeofHeapTupleHeader + (any_null ? BITMAPLEN(desc->natts) : 0));
 	HeapTuple tuple = begin_tuple(tuples, desc->natts, offset, 0);
 	char *end =
 		fill_quickly(tuple->t_data, tuples->block + tuples->size, desc, values, nulls, any_null);
 
-	if (unlikely(end == NULL))
+	if (unlikely(end == nullptr))
 	{
 		Size size = heap_compute_data_size(desc, values, nulls);
 		char *data;
@@ -166,7 +166,7 @@ bx_tuples_form(BxTuples *tuples, TupleDesc desc, Datum *values, bool *nulls)
 		tuple = begin_tuple(tuples, desc->natts, offset, size);
 		data = memset((char *) tuple->t_data + offset, 0, size);
 		heap_fill_tuple(desc, values, nulls, data, size, &tuple->t_data->t_infomask,
-						any_null ? tuple->t_data->t_bits : NULL);
+						any_null ? tuple->t_data->t_bits : nullptr);
 		end = data + size;
 	}
 	tuple->t_len = end - (char *) tuple->t_data;

@@ -27,7 +27,7 @@ shift_references(Node *node, void *arg)
 {
 	Shift *shift = arg;
 
-	if (node == NULL)
+	if (node == nullptr)
 		return false;
 	if (IsA(node, Var))
 	{
@@ -88,11 +88,11 @@ widen(Query *query, Node *node, Var *column, char *name)
 	else
 		return 0;
 
-	shift = (Shift){join->rtindex, place + 1, 0};
+	shift = (Shift) {join->rtindex, place + 1, 0};
 	query_tree_walker(query, shift_references, &shift, 0);
 	entry->joinaliasvars = list_insert_nth(entry->joinaliasvars, place, copyObject(column));
 	entry->eref->colnames = list_insert_nth(entry->eref->colnames, place, makeString(name));
-	if (entry->alias != NULL)
+	if (entry->alias != nullptr)
 	{
 		if (place < list_length(entry->alias->colnames))
 			entry->alias = makeAlias(entry->alias->aliasname, entry->eref->colnames);

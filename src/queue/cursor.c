@@ -30,7 +30,7 @@
 void
 bx_cursor_open(BxCursor *cursor, BxStore *store)
 {
-	*cursor = (BxCursor){.store = store, .slot = table_slot_create(store->table, NULL)};
+	*cursor = (BxCursor) {.store = store, .slot = table_slot_create(store->table, nullptr)};
 	InitNonVacuumableSnapshot(cursor->versions, GlobalVisTestFor(store->table));
 	bx_cursor_refresh(cursor);
 }
@@ -40,7 +40,7 @@ bx_cursor_close(BxCursor *cursor)
 {
 	for (int i = 0; i < BX_INDEXES; i++)
 	{
-		if (cursor->scans[i] != NULL)
+		if (cursor->scans[i] != nullptr)
 			index_endscan(cursor->scans[i]);
 	}
 	ExecDropSingleTupleTableSlot(cursor->slot);
@@ -63,10 +63,10 @@ seek(BxCursor *cursor, BxIndex index, ScanKey keys, int nkeys)
 	BxStore *store = cursor->store;
 
 	ScanKeyInit(&keys[0], 1, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(store->queue.id));
-	if (cursor->scans[index] == NULL)
+	if (cursor->scans[index] == nullptr)
 		cursor->scans[index] = bx_index_beginscan(store->table, bx_store_index(store, index),
 												  &cursor->versions, nkeys);
-	index_rescan(cursor->scans[index], keys, nkeys, NULL, 0);
+	index_rescan(cursor->scans[index], keys, nkeys, nullptr, 0);
 	cursor->index = index;
 }
 
@@ -109,7 +109,7 @@ bx_cursor_seek_key(BxCursor *cursor, BxIndex index, Datum key)
 static HeapTuple
 current_tuple(BxCursor *cursor)
 {
-	return ExecFetchSlotHeapTuple(cursor->slot, false, NULL);
+	return ExecFetchSlotHeapTuple(cursor->slot, false, nullptr);
 }
 
 static Buffer

@@ -23,7 +23,7 @@ change_dead(BxCursor *cursor, const int64 *id, Change change)
 	{
 		bool lost_race = false;
 
-		if (id != NULL)
+		if (id != nullptr)
 			bx_cursor_seek_key(cursor, BX_INDEX_EXHAUSTED, Int64GetDatum(*id));
 		else
 			bx_cursor_seek_from(cursor, BX_LANE_EXHAUSTED, DT_NOBEGIN);
@@ -50,7 +50,7 @@ revive(BxStore *store, BxMessage *message)
 	message->due_at = GetCurrentTimestamp();
 	message->attempt = 0;
 	message->leased = message->extended = false;
-	message->error = NULL;
+	message->error = nullptr;
 	return bx_store_update(store, message);
 }
 

@@ -25,10 +25,10 @@
  * expired.  Passing some of those early saves the next scans from looking at
  * that lane; passing all would be repeated whenever a shorter lease begins.
  */
-#define LOOK_AHEAD 256
+constexpr int LOOK_AHEAD = 256;
 
 /* Nobody signals a rollback, so a message that another has taken is looked at again. */
-#define RECHECK_MILLIS 500
+constexpr int RECHECK_MILLIS = 500;
 
 typedef struct Walk
 {

@@ -14,8 +14,8 @@
 #include "queue/handle.h"
 #include "queue/lease.h"
 
-#define FIRST_BACKOFF USECS_PER_SEC
-#define LONGEST_BACKOFF (10 * USECS_PER_MINUTE)
+constexpr int64 FIRST_BACKOFF = USECS_PER_SEC;
+constexpr int64 LONGEST_BACKOFF = 10 * USECS_PER_MINUTE;
 
 /* How long a message waits after its attempt with this number has failed. */
 static int64
@@ -27,7 +27,7 @@ backoff(int attempt)
 bool
 bx_handle_hold(BxStore *store, const BxMessage *message, BxHeld *held)
 {
-	*held = (BxHeld){message->id, message->due_at, message->lane, message->tid};
+	*held = (BxHeld) {message->id, message->due_at, message->lane, message->tid};
 	return bx_store_try_lock(store, message);
 }
 

@@ -23,11 +23,11 @@
 #include "queue/head.h"
 #include "shared/shared.h"
 
-#define BUCKETS 21
-#define BUCKET_SLOTS 8
+constexpr int BUCKETS = 21;
+constexpr int BUCKET_SLOTS = 8;
 
 /* After this long unused, a hold's transaction id may have come round again. */
-#define HOLD_MILLIS (10 * 60 * 1000)
+constexpr int HOLD_MILLIS = 10 * 60 * 1000;
 
 typedef struct Slot
 {
@@ -68,7 +68,7 @@ lock_bucket(int32 queue, int lane)
 	static Bucket *buckets;
 	Bucket *bucket;
 
-	if (unlikely(buckets == NULL))
+	if (unlikely(buckets == nullptr))
 		buckets = bx_shared_struct("batchx queue heads", BUCKETS * sizeof(Bucket), init_buckets);
 
 	bucket = &buckets[(murmurhash32(MyDatabaseId) + (uint32) queue * 4 + lane) % BUCKETS];
@@ -84,7 +84,7 @@ find_slot(Bucket *bucket, int32 queue, int lane)
 		if (slot->queue == queue && slot->lane == lane && slot->database == MyDatabaseId)
 			return slot;
 	}
-	return NULL;
+	return nullptr;
 }
 
 static Slot *
@@ -131,10 +131,10 @@ bx_head_read(int32 queue, int lane, uint32 stamp, TimestampTz now, BxHead *head)
 	Bucket *bucket = lock_bucket(queue, lane);
 	Slot *slot = find_slot(bucket, queue, lane);
 
-	if (slot == NULL || slot->stamp != stamp)
+	if (slot == nullptr || slot->stamp != stamp)
 	{
 		slot = slot ? slot : idlest_slot(bucket);
-		*slot = (Slot){
+		*slot = (Slot) {
 			.database = MyDatabaseId,
 			.queue = queue,
 			.lane = lane,
@@ -161,13 +161,13 @@ bx_head_read(int32 queue, int lane, uint32 stamp, TimestampTz now, BxHead *head)
 static void
 merge_own_holds(BxHead *head)
 {
-	BxHold *kept = NULL;
+	BxHold *kept = nullptr;
 
 	for (BxHold *hold = head->holds; hold < head->holds + head->nholds; hold++)
 	{
 		if (hold->sending || !TransactionIdIsCurrentTransactionId(hold->xid))
 			continue;
-		if (kept != NULL)
+		if (kept != nullptr)
 		{
 			kept->due_at = Min(kept->due_at, hold->due_at);
 			if (TransactionIdFollows(hold->xid, kept->xid))
@@ -194,7 +194,7 @@ bx_head_hold(BxHead *head, TimestampTz due_at, TransactionId xid, bool sending)
 	if (head->nholds == BX_HEAD_HOLDS)
 		return false;
 
-	head->holds[head->nholds++] = (BxHold){due_at, xid, sending};
+	head->holds[head->nholds++] = (BxHold) {due_at, xid, sending};
 	return true;
 }
 
@@ -212,7 +212,7 @@ bx_head_advance(int32 queue, int lane, const BxHead *head)
 	slot = find_slot(bucket, queue, lane);
 
 	/* Of the scans that began under one version, only the first to end is heard. */
-	if (slot != NULL && slot->head.version == head->version)
+	if (slot != nullptr && slot->head.version == head->version)
 	{
 		slot->head = *head;
 		slot->head.due_at = Min(head->due_at, slot->lowest);
@@ -228,7 +228,7 @@ bx_head_lower(int32 queue, int lane, TimestampTz due_at)
 	Bucket *bucket = lock_bucket(queue, lane);
 	Slot *slot = find_slot(bucket, queue, lane);
 
-	if (slot != NULL)
+	if (slot != nullptr)
 	{
 		slot->head.due_at = Min(slot->head.due_at, due_at);
 		slot->lowest = Min(slot->lowest, due_at);

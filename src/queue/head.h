@@ -7,7 +7,7 @@
 
 #include "datatype/timestamp.h"
 
-#define BX_HEAD_HOLDS 5
+constexpr int BX_HEAD_HOLDS = 5;
 
 /* An open transaction that has messages before the head, none due before "due_at". */
 typedef struct BxHold

@@ -18,8 +18,8 @@
 #include "queue/lease.h"
 
 /* The leases of one poll begin a few microseconds apart. */
-#define RUN_GAP_MICROS 50
-#define SHORTEST_RUN 4
+constexpr int RUN_GAP_MICROS = 50;
+constexpr int SHORTEST_RUN = 4;
 
 void
 bx_lease_charge(const BxQueue *queue, BxMessage *message, BxLane lane, int64 length)
@@ -104,9 +104,9 @@ complete_run(BxCursor *cursor, const pg_uuid_t *run, int length, bool *removed)
 	{
 		const pg_uuid_t *receipt =
 			message->leased ? bsearch(&message->receipt, run, length, UUID_LEN, compare_receipts)
-							: NULL;
+							: nullptr;
 
-		if (receipt != NULL && bx_cursor_sees(cursor) &&
+		if (receipt != nullptr && bx_cursor_sees(cursor) &&
 			bx_store_delete(cursor->store, &message->tid, GetCurrentCommandId(true), true))
 			removed[receipt - run] = true;
 	}
@@ -141,7 +141,7 @@ bx_lease_release(BxCursor *cursor, const pg_uuid_t *receipt, int64 delay, text *
 	{
 		message->leased = message->extended = false;
 		message->due_at = GetCurrentTimestamp() + (message->lane == BX_LANE_EXHAUSTED ? 0 : delay);
-		if (error != NULL)
+		if (error != nullptr)
 			message->error = error;
 		if (bx_store_update(cursor->store, message))
 			return true;

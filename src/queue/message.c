@@ -38,7 +38,7 @@ check_shape(TupleDesc desc)
 static struct varlena *
 nullable(const Datum *values, const bool *nulls, int column)
 {
-	return nulls[column] ? NULL : (struct varlena *) DatumGetPointer(values[column]);
+	return nulls[column] ? nullptr : (struct varlena *) DatumGetPointer(values[column]);
 }
 
 void
@@ -49,7 +49,7 @@ bx_message_read(BxMessage *message, HeapTuple tuple, TupleDesc desc)
 
 	check_shape(desc);
 	heap_deform_tuple(tuple, desc, values, nulls);
-	*message = (BxMessage){
+	*message = (BxMessage) {
 		.id = DatumGetInt64(values[COLUMN_ID]),
 		.due_at = DatumGetTimestampTz(values[COLUMN_DUE_AT]),
 		.enqueued_at = DatumGetTimestampTz(values[COLUMN_ENQUEUED_AT]),
@@ -86,8 +86,8 @@ bx_message_form(const BxMessage *message, TupleDesc desc)
 	};
 	bool nulls[COLUMNS] = {
 		[COLUMN_RECEIPT] = !message->leased,
-		[COLUMN_DEDUPE_KEY] = message->dedupe_key == NULL,
-		[COLUMN_ERROR] = message->error == NULL,
+		[COLUMN_DEDUPE_KEY] = message->dedupe_key == nullptr,
+		[COLUMN_ERROR] = message->error == nullptr,
 	};
 
 	check_shape(desc);

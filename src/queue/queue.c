@@ -23,10 +23,10 @@
 #include "queue/queue.h"
 #include "shared/wake.h"
 
-#define MAX_NAME_BYTES 255
+constexpr int MAX_NAME_BYTES = 255;
 
 /* Well within the due times that a receipt can tell. */
-#define MAX_YEARS 1000
+constexpr int MAX_YEARS = 1000;
 
 typedef struct Entry
 {
@@ -66,7 +66,7 @@ reset_cache(void)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("extension \"batchx\" does not exist"));
 
-	if (cache.context == NULL)
+	if (cache.context == nullptr)
 	{
 		cache.context =
 			AllocSetContextCreate(TopMemoryContext, "batchx queues", ALLOCSET_SMALL_SIZES);
@@ -93,7 +93,7 @@ read_queue(const char *name)
 				  "FROM batchx.queue q LEFT JOIN batchx.queue_grant g ON g.queue_id = q.id "
 				  "WHERE q.name = $1",
 				  BX_TEXT(name));
-	LockReleaseCurrentOwner(NULL, 0);
+	LockReleaseCurrentOwner(nullptr, 0);
 	CurrentResourceOwner = caller;
 	ResourceOwnerDelete(reader);
 	return rows;
@@ -109,9 +109,9 @@ load_entry(const char *name)
 	Entry *entry;
 
 	if (rows->count == 0)
-		return NULL;
+		return nullptr;
 
-	queue = (BxQueue){
+	queue = (BxQueue) {
 		.id = bx_rows_int32(rows, 0, 0),
 		.lease = bx_queue_lease(DatumGetIntervalP(bx_rows_datum(rows, 0, 1))),
 		.max_attempts = bx_rows_int32(rows, 0, 2),
@@ -121,7 +121,7 @@ load_entry(const char *name)
 		grantees = lappend_oid(grantees, bx_rows_oid(rows, row, 4));
 	MemoryContextSwitchTo(caller);
 
-	entry = hash_search(cache.entries, name, HASH_ENTER, NULL);
+	entry = hash_search(cache.entries, name, HASH_ENTER, nullptr);
 	entry->queue = queue;
 	entry->owner = bx_rows_oid(rows, 0, 3);
 	entry->grantees = grantees;
@@ -135,10 +135,10 @@ find_entry(const char *name)
 	Entry *entry;
 
 	if (strlen(name) > MAX_NAME_BYTES)
-		return NULL;
+		return nullptr;
 	if (!cache.valid)
 		reset_cache();
-	entry = hash_search(cache.entries, name, HASH_FIND, NULL);
+	entry = hash_search(cache.entries, name, HASH_FIND, nullptr);
 	return entry ? entry : load_entry(name);
 }
 
@@ -176,7 +176,7 @@ lock_entry(const char *name, LOCKMODE mode, bool as_owner, bool missing_ok)
 	Entry *entry;
 
 	AcceptInvalidationMessages();
-	while ((entry = find_entry(name)) != NULL)
+	while ((entry = find_entry(name)) != nullptr)
 	{
 		check_right(entry, as_owner);
 		LockDatabaseObject(cache.table, entry->queue.id, 0, mode);
@@ -189,7 +189,7 @@ lock_entry(const char *name, LOCKMODE mode, bool as_owner, bool missing_ok)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("queue \"%s\" does not exist", name),
 				errhint("Create it with batch_queue_create()."));
-	return NULL;
+	return nullptr;
 }
 
 void
@@ -210,7 +210,7 @@ bx_queue_is_usable(const char *name, int32 id)
 {
 	Entry *entry = find_entry(name);
 
-	return entry != NULL && entry->queue.id == id && may_use(entry);
+	return entry != nullptr && entry->queue.id == id && may_use(entry);
 }
 
 void
@@ -257,10 +257,10 @@ bx_queue_create(const char *name, const Interval *lease, int max_attempts)
 	if (name[0] == '\0' || strlen(name) > MAX_NAME_BYTES)
 		ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
 				errmsg("a queue's name must have from 1 to %d bytes", MAX_NAME_BYTES));
-	if (lease != NULL)
+	if (lease != nullptr)
 		bx_queue_lease(lease);
 
-	while ((entry = lock_entry(name, AccessShareLock, true, true)) == NULL)
+	while ((entry = lock_entry(name, AccessShareLock, true, true)) == nullptr)
 		bx_sql("INSERT INTO batchx.queue (name, owner) VALUES ($1, $2::batchx.role) "
 			   "ON CONFLICT DO NOTHING",
 			   BX_TEXT(name), BX_OID(GetUserId()));
@@ -279,7 +279,7 @@ bx_queue_drop(const char *name, bool if_exists)
 	Entry *entry = lock_entry(name, AccessExclusiveLock, true, if_exists);
 	int32 id;
 
-	if (entry == NULL)
+	if (entry == nullptr)
 	{
 		ereport(NOTICE, errmsg("queue \"%s\" does not exist, skipping", name));
 		return;

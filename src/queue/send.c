@@ -16,10 +16,10 @@
 #include "queue/cursor.h"
 #include "queue/send.h"
 
-#define MAX_PAYLOAD_MB 16
+constexpr int MAX_PAYLOAD_MB = 16;
 
 /* Well within what an index entry can hold. */
-#define MAX_DEDUPE_KEY_BYTES 1024
+constexpr int MAX_DEDUPE_KEY_BYTES = 1024;
 
 static void
 check_sizes(const BxStore *store, Datum payload, const text *dedupe_key)
@@ -32,7 +32,7 @@ check_sizes(const BxStore *store, Datum payload, const text *dedupe_key)
 				errdetail("It takes %zu bytes, and the limit is %d MB.", size, MAX_PAYLOAD_MB),
 				errhint("Keep the data in a table, and send its key."));
 
-	if (dedupe_key != NULL && VARSIZE_ANY_EXHDR(dedupe_key) > MAX_DEDUPE_KEY_BYTES)
+	if (dedupe_key != nullptr && VARSIZE_ANY_EXHDR(dedupe_key) > MAX_DEDUPE_KEY_BYTES)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("dedupe_key is too long for queue \"%s\"", store->queue.name),
 				errdetail("It takes %zu bytes, and the limit is %d.",
@@ -93,7 +93,7 @@ try_send_unique(BxCursor *cursor, BxMessage *message)
 		if (!yields_key(cursor))
 			return cursor->message.id;
 
-		cursor->message.dedupe_key = NULL;
+		cursor->message.dedupe_key = nullptr;
 		bx_store_update(cursor->store, &cursor->message);
 		return 0;
 	}
@@ -135,7 +135,7 @@ bx_send(BxStore *store, Datum payload, int64 delay, text *dedupe_key)
 	};
 
 	check_sizes(store, payload, dedupe_key);
-	if (dedupe_key != NULL)
+	if (dedupe_key != nullptr)
 		return send_unique(store, &message);
 
 	message.id = nextval_internal(store->sequence, false);

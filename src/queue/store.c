@@ -30,8 +30,8 @@
 #include "queue/store.h"
 #include "shared/wake.h"
 
-#define MAX_GATHERED_ROWS 256
-#define MAX_GATHERED_BYTES ((Size) 64 * 1024)
+constexpr int MAX_GATHERED_ROWS = 256;
+constexpr Size MAX_GATHERED_BYTES = (Size) 64 * 1024;
 
 static const char *const index_names[BX_INDEXES] = {
 	[BX_INDEX_DUE] = "message_pkey",
@@ -107,7 +107,7 @@ lock_table(LOCKMODE mode)
 void
 bx_store_open(BxStore *store, const char *queue, LOCKMODE mode)
 {
-	*store = (BxStore){.mode = mode};
+	*store = (BxStore) {.mode = mode};
 	bx_queue_lock(&store->queue, queue);
 	lock_table(mode);
 
@@ -124,7 +124,7 @@ bx_store_open(BxStore *store, const char *queue, LOCKMODE mode)
 Relation
 bx_store_index(BxStore *store, BxIndex index)
 {
-	if (store->indexes[index] == NULL)
+	if (store->indexes[index] == nullptr)
 		store->indexes[index] = index_open(store->index_ids[index], store->mode);
 	return store->indexes[index];
 }
@@ -147,7 +147,7 @@ index_by(BxStore *store, BxIndex index, BxMessage *message, Datum key, IndexUniq
 	bool nulls[] = {false, false};
 
 	return index_insert(bx_store_index(store, index), values, nulls, &message->tid, store->table,
-						check, false, NULL);
+						check, false, nullptr);
 }
 
 /* Keeps up an index that an administrator added, or that REINDEX CONCURRENTLY is building. */
@@ -189,9 +189,9 @@ index_row(BxStore *store, BxMessage *message, HeapTuple tuple, bool dedupe_key_d
 	/* The id comes from a sequence, so there is nothing to check. */
 	message->tid = tuple->t_self;
 	index_insert(bx_store_index(store, BX_INDEX_DUE), values, nulls, &message->tid, store->table,
-				 UNIQUE_CHECK_NO, false, NULL);
+				 UNIQUE_CHECK_NO, false, nullptr);
 
-	if (message->dedupe_key != NULL && !dedupe_key_done)
+	if (message->dedupe_key != nullptr && !dedupe_key_done)
 		index_by(store, BX_INDEX_DEDUPE, message, PointerGetDatum(message->dedupe_key),
 				 UNIQUE_CHECK_NO);
 	if (message->extended)
@@ -216,7 +216,7 @@ write_gathered(BxStore *store)
 	for (int i = 0; i < count; i++)
 		slots[i] = ExecStoreHeapTuple(list_nth(store->gathered, i),
 									  MakeSingleTupleTableSlot(desc, &TTSOpsHeapTuple), true);
-	heap_multi_insert(store->table, slots, count, GetCurrentCommandId(true), 0, NULL);
+	heap_multi_insert(store->table, slots, count, GetCurrentCommandId(true), 0, nullptr);
 	for (int i = 0; i < count; i++)
 	{
 		HeapTuple tuple = list_nth(store->gathered, i);
@@ -257,13 +257,13 @@ bx_store_insert(BxStore *store, BxMessage *message)
 {
 	HeapTuple tuple;
 
-	if (store->gathering != NULL)
+	if (store->gathering != nullptr)
 	{
 		gather_row(store, message);
 		return;
 	}
 	tuple = bx_message_form(message, RelationGetDescr(store->table));
-	heap_insert(store->table, tuple, GetCurrentCommandId(true), 0, NULL);
+	heap_insert(store->table, tuple, GetCurrentCommandId(true), 0, nullptr);
 	index_row(store, message, tuple, false);
 	heap_freetuple(tuple);
 }
@@ -278,7 +278,7 @@ bx_store_insert_unique(BxStore *store, BxMessage *message)
 	bool unique;
 
 	HeapTupleHeaderSetSpeculativeToken(tuple->t_data, token);
-	heap_insert(store->table, tuple, GetCurrentCommandId(true), HEAP_INSERT_SPECULATIVE, NULL);
+	heap_insert(store->table, tuple, GetCurrentCommandId(true), HEAP_INSERT_SPECULATIVE, nullptr);
 
 	message->tid = tuple->t_self;
 	unique = index_by(store, BX_INDEX_DEDUPE, message, PointerGetDatum(message->dedupe_key),
@@ -356,7 +356,7 @@ bx_store_close(BxStore *store, bool changed)
 		write_gathered(store);
 	for (int i = 0; i < BX_INDEXES; i++)
 	{
-		if (store->indexes[i] != NULL)
+		if (store->indexes[i] != nullptr)
 			index_close(store->indexes[i], release);
 	}
 	table_close(store->table, release);

@@ -14,7 +14,7 @@
 #include "shared/launch.h"
 #include "shared/pool.h"
 
-#define ASK_AGAIN_MS 1000
+constexpr int ASK_AGAIN_MS = 1000;
 
 BackgroundWorker
 bx_launch_describe(const char *type, const char *function)
@@ -70,6 +70,6 @@ bx_launch_launcher(void)
 	{
 		BackgroundWorker launcher = describe_launcher();
 
-		pool->full = !RegisterDynamicBackgroundWorker(&launcher, NULL);
+		pool->full = !RegisterDynamicBackgroundWorker(&launcher, nullptr);
 	}
 }

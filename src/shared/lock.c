@@ -12,7 +12,7 @@
 #include "shared/lock.h"
 
 /* So that starting any number of runs in one transaction fits in the lock table. */
-#define START_LOCKS 1024
+constexpr int START_LOCKS = 1024;
 
 /* PostgreSQL's own advisory locks have 1 or 2 here. */
 typedef enum LockKind

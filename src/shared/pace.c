@@ -13,7 +13,7 @@
 #include "shared/pace.h"
 #include "shared/shared.h"
 
-#define MAX_PACES 128
+constexpr int MAX_PACES = 128;
 
 typedef struct Pace
 {
@@ -31,7 +31,7 @@ typedef struct Paces
 	Pace entries[MAX_PACES];
 } Paces;
 
-static Paces *paces = NULL;
+static Paces *paces = nullptr;
 
 static void
 init_paces(void *shared)
@@ -42,7 +42,7 @@ init_paces(void *shared)
 static void
 lock_paces(void)
 {
-	if (paces == NULL)
+	if (paces == nullptr)
 		paces = bx_shared_struct("batchx paces", sizeof(Paces), init_paces);
 	LWLockAcquire(&paces->lock, LW_EXCLUSIVE);
 }
@@ -55,7 +55,7 @@ find(int64 step_id, int part)
 		if (pace->step_id == step_id && pace->part == part && pace->database == MyDatabaseId)
 			return pace;
 	}
-	return NULL;
+	return nullptr;
 }
 
 static TimestampTz
@@ -69,7 +69,7 @@ find_or_add(int64 step_id, int part, TimestampTz now)
 {
 	Pace *oldest = find(step_id, part);
 
-	if (oldest != NULL)
+	if (oldest != nullptr)
 		return oldest;
 	oldest = paces->entries;
 	for (Pace *pace = paces->entries; pace < paces->entries + MAX_PACES; pace++)
@@ -77,7 +77,8 @@ find_or_add(int64 step_id, int part, TimestampTz now)
 		if (needed_until(pace) < needed_until(oldest))
 			oldest = pace;
 	}
-	*oldest = (Pace){.database = MyDatabaseId, .part = part, .step_id = step_id, .paid_until = now};
+	*oldest =
+		(Pace) {.database = MyDatabaseId, .part = part, .step_id = step_id, .paid_until = now};
 	return oldest;
 }
 
@@ -118,7 +119,7 @@ bx_pace_refund(int64 step_id, int part, double count)
 
 	lock_paces();
 	pace = find(step_id, part);
-	if (pace != NULL && pace->rate > 0)
+	if (pace != nullptr && pace->rate > 0)
 		pace->paid_until -= price(count, pace->rate);
 	LWLockRelease(&paces->lock);
 }
@@ -144,7 +145,7 @@ bx_pace_forget(int64 step_id)
 	for (Pace *pace = paces->entries; pace < paces->entries + MAX_PACES; pace++)
 	{
 		if (pace->step_id == step_id && pace->database == MyDatabaseId)
-			*pace = (Pace){0};
+			*pace = (Pace) {};
 	}
 	LWLockRelease(&paces->lock);
 }

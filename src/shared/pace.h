@@ -8,7 +8,7 @@
 #include "datatype/timestamp.h"
 
 /* The pace of a step's items.  A reader or writer keeps its own under its part number. */
-#define BX_PACE_ITEMS (-1)
+constexpr int BX_PACE_ITEMS = -1;
 
 /*
  * Asks to do "count" things, at "rate" a second.  Returns 0 if they may be

@@ -14,11 +14,11 @@
 #include "shared/pool.h"
 #include "shared/shared.h"
 
-#define MAX_BACKOFF_DOUBLINGS 9
+constexpr int MAX_BACKOFF_DOUBLINGS = 9;
 
-BxSlot *bx_my_slot = NULL;
+BxSlot *bx_my_slot = nullptr;
 
-static BxPool *pool = NULL;
+static BxPool *pool = nullptr;
 
 static void
 init_pool(void *shared)
@@ -30,7 +30,7 @@ init_pool(void *shared)
 BxPool *
 bx_pool(void)
 {
-	if (pool == NULL)
+	if (pool == nullptr)
 		pool = bx_shared_struct("batchx pool", sizeof(BxPool), init_pool);
 	return pool;
 }
@@ -52,7 +52,7 @@ bx_pool_wake_launcher(void)
 {
 	Latch *latch = bx_pool()->launcher_latch;
 
-	if (latch != NULL)
+	if (latch != nullptr)
 		SetLatch(latch);
 }
 
@@ -77,7 +77,7 @@ find_slot(Oid database, Oid role, BxSlotState state)
 		if (slot->state == state && slot->database == database && slot->role == role)
 			return slot;
 	}
-	return NULL;
+	return nullptr;
 }
 
 /* Whether a process is on its way to take this demand. */
@@ -97,12 +97,12 @@ bx_pool_rouse(const BxDemand *demand)
 	if (is_served(demand))
 		return true;
 	idle = find_slot(demand->database, demand->role, BX_SLOT_IDLE);
-	if (idle != NULL)
+	if (idle != nullptr)
 	{
 		idle->state = BX_SLOT_LOOKING;
 		SetLatch(idle->latch);
 	}
-	return idle != NULL;
+	return idle != nullptr;
 }
 
 static BxDemand *
@@ -113,7 +113,7 @@ find_demand(Oid database, Oid role)
 		if (demand->database == database && demand->role == role)
 			return demand;
 	}
-	return NULL;
+	return nullptr;
 }
 
 static void
@@ -149,7 +149,7 @@ make_room(TimestampTz due)
 			latest = demand;
 	}
 	scout_all(Max(Max(due, latest->due), TimestampTzPlusMilliseconds(GetCurrentTimestamp(), 1000)));
-	return latest->due > due ? latest : NULL;
+	return latest->due > due ? latest : nullptr;
 }
 
 static BxDemand *
@@ -162,14 +162,14 @@ add_demand(Oid database, Oid role, TimestampTz due)
 	due = Max(due, now);
 
 	/* The launcher knows of a time that is no later. */
-	if (demand != NULL && due > now && demand->due <= due)
+	if (demand != nullptr && due > now && demand->due <= due)
 		return demand;
-	if (demand != NULL)
+	if (demand != nullptr)
 		demand->due = Min(demand->due, due);
-	else if ((demand = make_room(due)) != NULL)
-		*demand = (BxDemand){database, role, due, 0};
+	else if ((demand = make_room(due)) != nullptr)
+		*demand = (BxDemand) {database, role, due, 0};
 	else
-		return NULL;
+		return nullptr;
 
 	if (due > now || !bx_pool_rouse(demand))
 		bx_pool_wake_launcher();
@@ -189,7 +189,7 @@ drop_demand(Oid database, Oid role)
 {
 	BxDemand *demand = find_demand(database, role);
 
-	if (demand != NULL)
+	if (demand != nullptr)
 		demand->database = InvalidOid;
 }
 
@@ -218,12 +218,12 @@ bx_pool_free(BxSlot *slot)
 													  50 << Min(failures, MAX_BACKOFF_DOUBLINGS));
 		BxDemand *demand = add_demand(ended.database, ended.role, due);
 
-		if (demand != NULL && failures > 0)
+		if (demand != nullptr && failures > 0)
 		{
 			demand->failures = failures;
 			demand->due = due;
 			demand = add_demand(ended.database, InvalidOid, due);
-			if (demand != NULL)
+			if (demand != nullptr)
 				demand->failures = Max(demand->failures, 1);
 		}
 	}
@@ -253,9 +253,9 @@ bx_pool_attach(int number, int64 token)
 		bx_my_slot = slot;
 	}
 	bx_pool_unlock();
-	if (bx_my_slot != NULL)
+	if (bx_my_slot != nullptr)
 		on_shmem_exit(detach, 0);
-	return bx_my_slot != NULL;
+	return bx_my_slot != nullptr;
 }
 
 void
@@ -284,7 +284,7 @@ bx_pool_rest(bool leave)
 
 	bx_pool_lock(LW_EXCLUSIVE);
 	demand = find_demand(bx_my_slot->database, bx_my_slot->role);
-	due = demand != NULL && demand->due <= GetCurrentTimestamp();
+	due = demand != nullptr && demand->due <= GetCurrentTimestamp();
 	bx_my_slot->state = due ? BX_SLOT_LOOKING : leave ? BX_SLOT_LEAVING : BX_SLOT_IDLE;
 	bx_pool_unlock();
 	return !due;

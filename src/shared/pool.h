@@ -15,12 +15,12 @@
 #include "storage/latch.h"
 #include "storage/lwlock.h"
 
-#define BX_MAX_SLOTS 64
-#define BX_MAX_DEMANDS 256
-#define BX_WAITING_BYTES 128
+constexpr int BX_MAX_SLOTS = 64;
+constexpr int BX_MAX_DEMANDS = 256;
+constexpr int BX_WAITING_BYTES = 128;
 
 /* A worker that gets nothing done for this long leaves: DROP DATABASE waits only 5 seconds. */
-#define BX_LINGER_MS 2000
+constexpr int BX_LINGER_MS = 2000;
 
 typedef enum BxSlotState
 {

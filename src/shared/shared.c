@@ -15,7 +15,7 @@ int bx_max_workers = 4;
 int bx_history = 30 * 24 * 60 * 60;
 int bx_lock_timeout = 200;
 
-static int *tranche = NULL;
+static int *tranche = nullptr;
 
 void *
 bx_shared_struct(const char *name, Size size, void (*init)(void *))
@@ -24,7 +24,7 @@ bx_shared_struct(const char *name, Size size, void (*init)(void *))
 	bool found;
 
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-	if (tranche == NULL)
+	if (tranche == nullptr)
 	{
 		tranche = ShmemInitStruct("batchx tranche", sizeof(int), &found);
 		if (!found)
@@ -35,7 +35,7 @@ bx_shared_struct(const char *name, Size size, void (*init)(void *))
 	if (!found)
 	{
 		memset(shared, 0, size);
-		if (init != NULL)
+		if (init != nullptr)
 			init(shared);
 	}
 	LWLockRelease(AddinShmemInitLock);

@@ -11,7 +11,7 @@
 #include "storage/lwlock.h"
 
 /* What all the structs together may take. */
-#define BX_SHARED_BYTES ((Size) 96 * 1024)
+constexpr Size BX_SHARED_BYTES = (Size) 96 * 1024;
 
 /* Finds a struct, or makes it, zeroes it and calls "init", which may be NULL. */
 extern void *bx_shared_struct(const char *name, Size size, void (*init)(void *));

@@ -18,8 +18,8 @@
 
 #include "shared/slot.h"
 
-#define WAIT_CLASS_MASK 0xFF000000U
-#define CLAIM_MASK ((INT64CONST(1) << 20) - 1)
+constexpr uint32 WAIT_CLASS_MASK = 0xFF000000U;
+constexpr int64 CLAIM_MASK = (INT64CONST(1) << 20) - 1;
 
 void
 bx_slot_recall(Oid database, int64 run_id, int64 step_id, bool cancel)
@@ -48,7 +48,7 @@ waits_for_lock(int pid)
 {
 	const PGPROC *process = BackendPidGetProc(pid);
 
-	return process != NULL && (process->wait_event_info & WAIT_CLASS_MASK) == PG_WAIT_LOCK;
+	return process != nullptr && (process->wait_event_info & WAIT_CLASS_MASK) == PG_WAIT_LOCK;
 }
 
 bool
@@ -70,10 +70,10 @@ bx_slot_is_alive(int64 epoch, char **waiting)
 			memcpy(reason, slot->waiting, sizeof(reason));
 	}
 	bx_pool_unlock();
-	if (waiting != NULL && waits_for_lock(pid))
+	if (waiting != nullptr && waits_for_lock(pid))
 		*waiting = pstrdup(BX_WAITING_FOR_LOCK);
-	else if (waiting != NULL)
-		*waiting = reason[0] ? pstrdup(reason) : NULL;
+	else if (waiting != nullptr)
+		*waiting = reason[0] ? pstrdup(reason) : nullptr;
 	return alive;
 }
 
@@ -128,9 +128,9 @@ bx_slot_let_go(void)
 void
 bx_slot_set_waiting(const char *reason)
 {
-	if (reason == NULL)
+	if (reason == nullptr)
 		reason = "";
-	if (bx_my_slot == NULL || (reason[0] == '\0' && bx_my_slot->waiting[0] == '\0'))
+	if (bx_my_slot == nullptr || (reason[0] == '\0' && bx_my_slot->waiting[0] == '\0'))
 		return;
 	bx_pool_lock(LW_EXCLUSIVE);
 	bx_my_slot->waiting_until = DT_NOEND;

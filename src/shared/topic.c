@@ -18,8 +18,8 @@
 #include "shared/shared.h"
 #include "shared/topic.h"
 
-#define COUNTERS 127
-#define MAX_PARKED 256
+constexpr int COUNTERS = 127;
+constexpr int MAX_PARKED = 256;
 
 typedef struct Counter
 {
@@ -44,7 +44,7 @@ typedef struct Topics
 	Parked parked[MAX_PARKED];
 } Topics;
 
-static Topics *topics = NULL;
+static Topics *topics = nullptr;
 
 static void
 init_topics(void *shared)
@@ -63,7 +63,7 @@ init_topics(void *shared)
 static void
 attach(void)
 {
-	if (topics == NULL)
+	if (topics == nullptr)
 		topics = bx_shared_struct("batchx topics", sizeof(Topics), init_topics);
 }
 
@@ -153,7 +153,7 @@ bx_topic_park(BxTopic topic, uint32 version, int64 epoch, TimestampTz until)
 	{
 		(void) pg_atomic_exchange_u32(&counter->has_parked, 1);
 		if (bx_topic_version(topic) == version)
-			*parked = (Parked){until, epoch, MyDatabaseId, bx_my_slot->role, topic};
+			*parked = (Parked) {until, epoch, MyDatabaseId, bx_my_slot->role, topic};
 	}
 	LWLockRelease(&topics->lock);
 	return parked < topics->parked + MAX_PARKED;

@@ -14,7 +14,7 @@
 
 typedef uint32 BxTopic;
 
-#define BX_NO_TOPIC 0
+constexpr int BX_NO_TOPIC = 0;
 
 typedef enum BxTopicKind
 {

@@ -24,8 +24,8 @@
 #include "shared/shared.h"
 #include "shared/wake.h"
 
-#define MAX_HELD 128
-#define LOOK_BACK 16
+constexpr int MAX_HELD = 128;
+constexpr int LOOK_BACK = 16;
 
 typedef enum WakeKind
 {
@@ -56,7 +56,7 @@ typedef struct Held
 } Held;
 
 static List *pending = NIL;
-static Held *held = NULL;
+static Held *held = nullptr;
 
 static void
 deliver(const Wake *wake)
@@ -98,7 +98,7 @@ init_held(void *shared)
 static void
 lock_held(void)
 {
-	if (held == NULL)
+	if (held == nullptr)
 		held = bx_shared_struct("batchx prepared", sizeof(Held), init_held);
 	LWLockAcquire(&held->lock, LW_EXCLUSIVE);
 }
@@ -113,7 +113,7 @@ same_wake(const Wake *a, const Wake *b)
 static void
 hold(const Wake *wake, TransactionId xid)
 {
-	Wake *place = NULL;
+	Wake *place = nullptr;
 
 	lock_held();
 	for (Wake *entry = held->wakes; entry < held->wakes + MAX_HELD; entry++)
@@ -126,7 +126,7 @@ hold(const Wake *wake, TransactionId xid)
 		if (!TransactionIdIsValid(entry->prepared))
 			place = entry;
 	}
-	if (place != NULL && place->prepared != xid)
+	if (place != nullptr && place->prepared != xid)
 	{
 		*place = *wake;
 		place->prepared = xid;
@@ -134,7 +134,7 @@ hold(const Wake *wake, TransactionId xid)
 	LWLockRelease(&held->lock);
 
 	/* Scouts find the prepared transactions again, until there is room. */
-	if (place == NULL)
+	if (place == nullptr)
 		bx_pool_scout_all(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), 1000));
 	bx_launch_launcher();
 	bx_pool_wake_launcher();
@@ -143,7 +143,7 @@ hold(const Wake *wake, TransactionId xid)
 void
 bx_wake_after_prepared(TransactionId xid)
 {
-	hold(&(Wake){.kind = WAKE_EVERYTHING, .database = MyDatabaseId}, xid);
+	hold(&(Wake) {.kind = WAKE_EVERYTHING, .database = MyDatabaseId}, xid);
 }
 
 bool
@@ -181,7 +181,7 @@ at_transaction_end(XactEvent event, void *arg)
 		/* A transaction that has notified cannot be prepared, so that waits until now. */
 		if (event == XACT_EVENT_PRE_COMMIT && wake->kind == WAKE_LISTENERS)
 			Async_Notify("batchx", wake->text);
-		else if (event == XACT_EVENT_PRE_PREPARE && wake->text == NULL)
+		else if (event == XACT_EVENT_PRE_PREPARE && wake->text == nullptr)
 			hold(wake, GetTopTransactionId());
 		else if (event == XACT_EVENT_COMMIT)
 			deliver(wake);
@@ -218,12 +218,12 @@ add(Wake wake)
 		/* Attach to shared memory now: after the commit it is too late to fail. */
 		(void) bx_pool();
 		(void) bx_topic_version(bx_topic(BX_TOPIC_RUN, 0));
-		RegisterXactCallback(at_transaction_end, NULL);
-		RegisterSubXactCallback(at_subtransaction_end, NULL);
+		RegisterXactCallback(at_transaction_end, nullptr);
+		RegisterSubXactCallback(at_subtransaction_end, nullptr);
 		registered = true;
 	}
 	caller = MemoryContextSwitchTo(TopTransactionContext);
-	if (wake.text != NULL)
+	if (wake.text != nullptr)
 		wake.text = pstrdup(wake.text);
 	pending = lappend(pending, memcpy(palloc(sizeof(Wake)), &wake, sizeof(Wake)));
 	MemoryContextSwitchTo(caller);
@@ -232,35 +232,35 @@ add(Wake wake)
 void
 bx_wake_topic(BxTopic topic)
 {
-	add((Wake){.kind = WAKE_TOPIC, .id = topic});
+	add((Wake) {.kind = WAKE_TOPIC, .id = topic});
 }
 
 void
 bx_wake_role(Oid role, TimestampTz due)
 {
-	add((Wake){.kind = WAKE_ROLE, .id = role, .detail = due});
+	add((Wake) {.kind = WAKE_ROLE, .id = role, .detail = due});
 }
 
 void
 bx_wake_run(int64 run_id, bool cancel)
 {
-	add((Wake){.kind = WAKE_RUN, .id = run_id, .detail = cancel});
+	add((Wake) {.kind = WAKE_RUN, .id = run_id, .detail = cancel});
 }
 
 void
 bx_wake_step(int64 step_id, bool cancel)
 {
-	add((Wake){.kind = WAKE_STEP, .id = step_id, .detail = cancel});
+	add((Wake) {.kind = WAKE_STEP, .id = step_id, .detail = cancel});
 }
 
 void
 bx_wake_listeners(const char *payload)
 {
-	add((Wake){.kind = WAKE_LISTENERS, .text = payload});
+	add((Wake) {.kind = WAKE_LISTENERS, .text = payload});
 }
 
 void
 bx_wake_unlink(const char *path)
 {
-	add((Wake){.kind = WAKE_UNLINK, .text = path});
+	add((Wake) {.kind = WAKE_UNLINK, .text = path});
 }

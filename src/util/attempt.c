@@ -14,7 +14,7 @@ ErrorData *
 bx_catch(BxAction action, void *arg)
 {
 	MemoryContext context = CurrentMemoryContext;
-	ErrorData *volatile error = NULL;
+	ErrorData *volatile error = nullptr;
 
 	PG_TRY();
 	{
@@ -39,10 +39,10 @@ bx_attempt(BxAction action, void *arg, bool keep)
 	int level = GetCurrentTransactionNestLevel();
 	ErrorData *error;
 
-	BeginInternalSubTransaction(NULL);
+	BeginInternalSubTransaction(nullptr);
 	MemoryContextSwitchTo(context);
 	error = bx_catch(action, arg);
-	if (error == NULL && keep)
+	if (error == nullptr && keep)
 		ReleaseCurrentSubTransaction();
 	while (GetCurrentTransactionNestLevel() > level)
 		RollbackAndReleaseCurrentSubTransaction();
@@ -56,7 +56,7 @@ bx_name_errors(BxAction action, void *arg, const char *prefix)
 {
 	ErrorData *error = bx_catch(action, arg);
 
-	if (error != NULL)
+	if (error != nullptr)
 		bx_error_report(ERROR, error, prefix);
 }
 
@@ -68,8 +68,8 @@ bx_error_make(int sqlerrcode, const char *message, const char *detail, const cha
 	error->elevel = ERROR;
 	error->sqlerrcode = sqlerrcode;
 	error->message = pstrdup(message);
-	error->detail = detail ? pstrdup(detail) : NULL;
-	error->hint = hint ? pstrdup(hint) : NULL;
+	error->detail = detail ? pstrdup(detail) : nullptr;
+	error->hint = hint ? pstrdup(hint) : nullptr;
 	return error;
 }
 
@@ -93,11 +93,11 @@ bx_error_report(int elevel, const ErrorData *error, const char *prefix)
 	ErrorData copy = *error;
 
 	copy.elevel = elevel;
-	if (prefix != NULL)
+	if (prefix != nullptr)
 		copy.message = psprintf("%s: %s", prefix, error->message);
 
 	/* A position in the user's SQL would be taken for one in the caller's statement. */
 	copy.cursorpos = 0;
-	copy.context = NULL;
+	copy.context = nullptr;
 	ThrowErrorData(&copy);
 }

@@ -16,13 +16,13 @@
 #include "compat.h"
 #include "util/json.h"
 
-#define LEAF_LEVELS 8
+constexpr int LEAF_LEVELS = 8;
 
 static bool
 find(Jsonb *object, const char *key, JsonbValue *value)
 {
-	return object != NULL && JB_ROOT_IS_OBJECT(object) &&
-		   getKeyJsonValueFromContainer(&object->root, key, (int) strlen(key), value) != NULL &&
+	return object != nullptr && JB_ROOT_IS_OBJECT(object) &&
+		   getKeyJsonValueFromContainer(&object->root, key, (int) strlen(key), value) != nullptr &&
 		   value->type != jbvNull;
 }
 
@@ -51,7 +51,7 @@ bx_json_text(Jsonb *object, const char *key, const char *fallback)
 	JsonbValue value;
 
 	if (!find_typed(object, key, jbvString, &value))
-		return fallback ? pstrdup(fallback) : NULL;
+		return fallback ? pstrdup(fallback) : nullptr;
 	return pnstrdup(value.val.string.val, value.val.string.len);
 }
 
@@ -87,11 +87,11 @@ int64
 bx_json_millis(Jsonb *object, const char *key, int64 fallback)
 {
 	const double longest = 1e15;
-	char *text = bx_json_text(object, key, NULL);
+	char *text = bx_json_text(object, key, nullptr);
 	Datum interval;
 	double millis;
 
-	if (text == NULL)
+	if (text == nullptr)
 		return fallback;
 	interval = DirectFunctionCall3(interval_in, CStringGetDatum(text), ObjectIdGetDatum(InvalidOid),
 								   Int32GetDatum(-1));
@@ -105,7 +105,7 @@ bx_json_member(Jsonb *object, const char *key)
 {
 	JsonbValue value;
 
-	return find(object, key, &value) ? JsonbValueToJsonb(&value) : NULL;
+	return find(object, key, &value) ? JsonbValueToJsonb(&value) : nullptr;
 }
 
 List *
@@ -119,7 +119,7 @@ bx_json_elements(Jsonb *array)
 {
 	List *elements = NIL;
 
-	if (array == NULL)
+	if (array == nullptr)
 		return NIL;
 	if (!JB_ROOT_IS_ARRAY(array) || JB_ROOT_IS_SCALAR(array))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("a JSON array is needed"));
@@ -137,7 +137,7 @@ bx_json_keys(Jsonb *object)
 	JsonbIteratorToken token;
 	JsonbValue value;
 
-	if (object == NULL)
+	if (object == nullptr)
 		return NIL;
 	iterator = JsonbIteratorInit(&object->root);
 	while ((token = JsonbIteratorNext(&iterator, &value, true)) != WJB_DONE)
@@ -153,22 +153,22 @@ bx_json_as_text(Jsonb *value)
 {
 	JsonbValue scalar;
 
-	if (value == NULL)
-		return NULL;
+	if (value == nullptr)
+		return nullptr;
 	if (JsonbExtractScalar(&value->root, &scalar))
 	{
 		if (scalar.type == jbvNull)
-			return NULL;
+			return nullptr;
 		if (scalar.type == jbvString)
 			return pnstrdup(scalar.val.string.val, scalar.val.string.len);
 	}
-	return JsonbToCString(NULL, &value->root, (int) VARSIZE(value));
+	return JsonbToCString(nullptr, &value->root, (int) VARSIZE(value));
 }
 
 bool
 bx_json_equal(Jsonb *a, Jsonb *b)
 {
-	if (a == NULL || b == NULL)
+	if (a == nullptr || b == nullptr)
 		return a == b;
 	return compareJsonbContainers(&a->root, &b->root) == 0;
 }
@@ -176,16 +176,16 @@ bx_json_equal(Jsonb *a, Jsonb *b)
 Jsonb *
 bx_json_copy(Jsonb *value, MemoryContext context)
 {
-	if (value == NULL)
-		return NULL;
+	if (value == nullptr)
+		return nullptr;
 	return memcpy(MemoryContextAlloc(context, VARSIZE(value)), value, VARSIZE(value));
 }
 
 static JsonbValue
 string_value(const char *text)
 {
-	return (JsonbValue){.type = jbvString,
-						.val.string = {.len = (int) strlen(text), .val = pstrdup(text)}};
+	return (JsonbValue) {.type = jbvString,
+						 .val.string = {.len = (int) strlen(text), .val = pstrdup(text)}};
 }
 
 static JsonbValue
@@ -193,7 +193,7 @@ nested_value(Jsonb *json)
 {
 	JsonbValue value = {.type = jbvNull};
 
-	if (json != NULL && !JsonbExtractScalar(&json->root, &value))
+	if (json != nullptr && !JsonbExtractScalar(&json->root, &value))
 		JsonbToJsonbValue(json, &value);
 	return value;
 }
@@ -210,33 +210,33 @@ put(BxJsonBuilder *builder, const char *key, JsonbValue value)
 void
 bx_json_begin(BxJsonBuilder *builder)
 {
-	builder->state = NULL;
-	pushJsonbValue(&builder->state, WJB_BEGIN_OBJECT, NULL);
+	builder->state = nullptr;
+	pushJsonbValue(&builder->state, WJB_BEGIN_OBJECT, nullptr);
 }
 
 void
 bx_json_put_text(BxJsonBuilder *builder, const char *key, const char *value)
 {
-	if (value != NULL)
+	if (value != nullptr)
 		put(builder, key, string_value(value));
 }
 
 void
 bx_json_put_int(BxJsonBuilder *builder, const char *key, int64 value)
 {
-	put(builder, key, (JsonbValue){.type = jbvNumeric, .val.numeric = int64_to_numeric(value)});
+	put(builder, key, (JsonbValue) {.type = jbvNumeric, .val.numeric = int64_to_numeric(value)});
 }
 
 void
 bx_json_put_bool(BxJsonBuilder *builder, const char *key, bool value)
 {
-	put(builder, key, (JsonbValue){.type = jbvBool, .val.boolean = value});
+	put(builder, key, (JsonbValue) {.type = jbvBool, .val.boolean = value});
 }
 
 void
 bx_json_put(BxJsonBuilder *builder, const char *key, Jsonb *value)
 {
-	if (value != NULL)
+	if (value != nullptr)
 		put(builder, key, nested_value(value));
 }
 
@@ -259,23 +259,23 @@ bx_json_put_list(BxJsonBuilder *builder, const char *key, List *values)
 Jsonb *
 bx_json_end(BxJsonBuilder *builder)
 {
-	return JsonbValueToJsonb(pushJsonbValue(&builder->state, WJB_END_OBJECT, NULL));
+	return JsonbValueToJsonb(pushJsonbValue(&builder->state, WJB_END_OBJECT, nullptr));
 }
 
 Jsonb *
 bx_json_array(List *values)
 {
-	JsonbParseState *state = NULL;
+	JsonbParseState *state = nullptr;
 	ListCell *cell;
 
-	pushJsonbValue(&state, WJB_BEGIN_ARRAY, NULL);
+	pushJsonbValue(&state, WJB_BEGIN_ARRAY, nullptr);
 	foreach(cell, values)
 	{
 		JsonbValue value = nested_value(lfirst(cell));
 
 		pushJsonbValue(&state, WJB_ELEM, &value);
 	}
-	return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_ARRAY, NULL));
+	return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_ARRAY, nullptr));
 }
 
 Jsonb *
@@ -289,7 +289,7 @@ bx_json_string(const char *value)
 Jsonb *
 bx_json_null(void)
 {
-	return JsonbValueToJsonb(&(JsonbValue){.type = jbvNull});
+	return JsonbValueToJsonb(&(JsonbValue) {.type = jbvNull});
 }
 
 Jsonb *
@@ -326,7 +326,7 @@ put_leaves(BxJsonBuilder *leaves, const char *path, Jsonb *object, int levels)
 		else
 			escape_json(&inner, key);
 
-		if (member != NULL && JB_ROOT_IS_OBJECT(member) && levels > 1)
+		if (member != nullptr && JB_ROOT_IS_OBJECT(member) && levels > 1)
 			put_leaves(leaves, inner.data, member, levels - 1);
 		else
 			bx_json_put(leaves, inner.data, member);

@@ -21,9 +21,9 @@
 #include "shared/shared.h"
 #include "worker/databases.h"
 
-#define SCOUTS_AT_ONCE 2
-#define WATCH_CLOSED_MS 1000
-#define LONGEST_ROUND_GAP_S 3600
+constexpr int SCOUTS_AT_ONCE = 2;
+constexpr int WATCH_CLOSED_MS = 1000;
+constexpr int LONGEST_ROUND_GAP_S = 3600;
 
 static List *unscouted = NIL;
 static List *closed = NIL;
@@ -47,7 +47,7 @@ list_databases(bool all)
 	bx_transaction_begin();
 	(void) GetTransactionSnapshot();
 	catalog = table_open(DatabaseRelationId, AccessShareLock);
-	scan = table_beginscan_catalog(catalog, 0, NULL);
+	scan = table_beginscan_catalog(catalog, 0, nullptr);
 	while (HeapTupleIsValid(tuple = heap_getnext(scan, ForwardScanDirection)))
 	{
 		Form_pg_database database = (Form_pg_database) GETSTRUCT(tuple);

@@ -21,9 +21,9 @@
 #include "worker/databases.h"
 #include "worker/process.h"
 
-#define PREPARED_POLL_MS 50
-#define REFUSED_FIRST_MS 10
-#define REFUSED_LONGEST_MS 1000
+constexpr int PREPARED_POLL_MS = 50;
+constexpr int REFUSED_FIRST_MS = 10;
+constexpr int REFUSED_LONGEST_MS = 1000;
 
 static BxPool *pool;
 static BackgroundWorkerHandle *handles[BX_MAX_SLOTS];
@@ -47,7 +47,7 @@ resign(int code, Datum arg)
 {
 	bx_pool_lock(LW_EXCLUSIVE);
 	pool->launcher_pid = 0;
-	pool->launcher_latch = NULL;
+	pool->launcher_latch = nullptr;
 	pool->full = false;
 	bx_pool_unlock();
 }
@@ -80,7 +80,7 @@ reap(void)
 		pid_t pid;
 
 		if (slot->state != BX_SLOT_STARTING ||
-			(handles[i] != NULL && GetBackgroundWorkerPid(handles[i], &pid) != BGWH_STOPPED))
+			(handles[i] != nullptr && GetBackgroundWorkerPid(handles[i], &pid) != BGWH_STOPPED))
 			continue;
 		bx_pool_lock(LW_EXCLUSIVE);
 		if (slot->state == BX_SLOT_STARTING && slot->pid == 0)
@@ -94,7 +94,7 @@ static BxDemand *
 oldest_unserved(void)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	BxDemand *oldest = NULL;
+	BxDemand *oldest = nullptr;
 
 	for (BxDemand *demand = pool->demands; demand < pool->demands + BX_MAX_DEMANDS; demand++)
 	{
@@ -102,7 +102,7 @@ oldest_unserved(void)
 			continue;
 		if (demand->due > now)
 			wake_by(demand->due);
-		else if (!bx_pool_rouse(demand) && (oldest == NULL || demand->due < oldest->due))
+		else if (!bx_pool_rouse(demand) && (oldest == nullptr || demand->due < oldest->due))
 			oldest = demand;
 	}
 	return oldest;
@@ -111,23 +111,23 @@ oldest_unserved(void)
 static BxSlot *
 reserve_slot(const BxDemand *demand)
 {
-	BxSlot *free_slot = NULL;
+	BxSlot *free_slot = nullptr;
 	int used = 0;
 
 	for (BxSlot *slot = pool->slots; slot < pool->slots + BX_MAX_SLOTS; slot++)
 	{
 		if (slot->state != BX_SLOT_FREE)
 			used++;
-		else if (free_slot == NULL)
+		else if (free_slot == nullptr)
 			free_slot = slot;
 	}
-	if (free_slot == NULL || used >= bx_max_workers)
-		return NULL;
-	*free_slot = (BxSlot){.state = BX_SLOT_STARTING,
-						  .database = demand->database,
-						  .role = demand->role,
-						  .token = pg_prng_int64p(&pg_global_prng_state) | INT64CONST(1) << 62,
-						  .failures = demand->failures};
+	if (free_slot == nullptr || used >= bx_max_workers)
+		return nullptr;
+	*free_slot = (BxSlot) {.state = BX_SLOT_STARTING,
+						   .database = demand->database,
+						   .role = demand->role,
+						   .token = pg_prng_int64p(&pg_global_prng_state) | INT64CONST(1) << 62,
+						   .failures = demand->failures};
 	return free_slot;
 }
 
@@ -144,9 +144,9 @@ start_process(BxSlot *slot)
 	process.bgw_main_arg = Int32GetDatum(number);
 	process.bgw_notify_pid = MyProcPid;
 	memcpy(process.bgw_extra, &slot->token, sizeof(slot->token));
-	if (handles[number] != NULL)
+	if (handles[number] != nullptr)
 		pfree(handles[number]);
-	handles[number] = NULL;
+	handles[number] = nullptr;
 	started = RegisterDynamicBackgroundWorker(&process, &handles[number]);
 	MemoryContextSwitchTo(caller);
 	return started;
@@ -173,18 +173,18 @@ serve(void)
 	for (;;)
 	{
 		BxDemand *oldest;
-		BxDemand demand = {0};
+		BxDemand demand = {};
 		BxSlot *slot;
 		bool reachable;
 
 		bx_pool_lock(LW_EXCLUSIVE);
 		oldest = oldest_unserved();
-		if (oldest != NULL)
+		if (oldest != nullptr)
 			demand = *oldest;
-		slot = oldest ? reserve_slot(oldest) : NULL;
+		slot = oldest ? reserve_slot(oldest) : nullptr;
 		bx_pool_unlock();
-		if (slot == NULL)
-			return oldest == NULL;
+		if (slot == nullptr)
+			return oldest == nullptr;
 
 		/* The process before may have failed because its database is dropped or closed. */
 		reachable = demand.failures == 0 || bx_databases_check(demand.database);
@@ -227,7 +227,7 @@ bx_launcher_main(Datum arg)
 	pool = bx_pool();
 	if (!take_office())
 		proc_exit(0);
-	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
+	BackgroundWorkerInitializeConnection(nullptr, nullptr, 0);
 	for (;;)
 	{
 		MemoryContextSwitchTo(context);

@@ -23,7 +23,7 @@
 #include "shared/wake.h"
 #include "worker/process.h"
 
-#define PURGE_BATCH 2000
+constexpr int PURGE_BATCH = 2000;
 
 /* No worker will ever take the demand of such a role. */
 static void
@@ -34,7 +34,7 @@ drop_unfit_demands(void)
 		BxDemand demand = bx_pool()->demands[i];
 
 		if (demand.database == MyDatabaseId && OidIsValid(demand.role) && demand.failures > 0 &&
-			bx_owner_unfit(demand.role) != NULL)
+			bx_owner_unfit(demand.role) != nullptr)
 			bx_pool_drop_demand(MyDatabaseId, demand.role);
 	}
 }
@@ -63,7 +63,7 @@ report_work(void)
 		const BxCandidate *first = lfirst(cell);
 		ErrorData *unfit = bx_owner_unfit(first->owner);
 
-		if (unfit == NULL)
+		if (unfit == nullptr)
 			bx_pool_demand(MyDatabaseId, first->owner, first->due_at);
 		else if (first->due_at <= GetCurrentTimestamp() && bx_unit_fail_unclaimed(first, unfit))
 			failed = true;
@@ -81,7 +81,7 @@ purge_some(void)
 	TimestampTz before = GetCurrentTimestamp() - bx_history * USECS_PER_SEC;
 
 	return bx_history > 0 &&
-		   bx_history_purge(before, NULL, BOOTSTRAP_SUPERUSERID, PURGE_BATCH) == PURGE_BATCH;
+		   bx_history_purge(before, nullptr, BOOTSTRAP_SUPERUSERID, PURGE_BATCH) == PURGE_BATCH;
 }
 
 void

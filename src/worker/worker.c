@@ -24,7 +24,7 @@
 #include "worker/process.h"
 
 /* How long it keeps a slot that another database or role is waiting for. */
-#define SHARE_MS 1000
+constexpr int SHARE_MS = 1000;
 
 static TimestampTz progressed_at;
 
@@ -63,9 +63,9 @@ take_turn(BxTurn *turn)
 									turn->run->job, turn->step->name));
 	bx_turn_work(turn, progressed_at);
 	bx_turn_hand_back(turn);
-	pgstat_report_activity(STATE_IDLE, NULL);
+	pgstat_report_activity(STATE_IDLE, nullptr);
 
-	waiting = turn->wait.reason != NULL;
+	waiting = turn->wait.reason != nullptr;
 	progressed_at = waiting ? turn->progressed_at : GetCurrentTimestamp();
 	if (bx_pool_contention() == BX_WANTED_ELSEWHERE &&
 		(waiting || TimestampDifferenceExceeds(MyStartTimestamp, GetCurrentTimestamp(), SHARE_MS)))

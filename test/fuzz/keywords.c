@@ -5,7 +5,7 @@
  * This is apart from server.c because the function's signature differs, in a
  * const, between versions.
  */
-#define MONTH_TOKEN 1
+constexpr int MONTH_TOKEN = 1;
 
 extern int DecodeSpecial(int field, const char *word, int *value);
 

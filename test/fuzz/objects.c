@@ -22,7 +22,7 @@
 #include "format/spelled.h"
 #include "server.h"
 
-#define MAX_KEYS 1000
+constexpr int MAX_KEYS = 1000;
 
 static const char *const names[] = {"id", "name", "a b", "a_b"};
 static const char *input;
@@ -32,7 +32,7 @@ static const char *input_end;
 static bool
 is_value(const char *text, int len)
 {
-	JsonSemAction nothing = {0};
+	JsonSemAction nothing = {};
 
 	return len > 0 && !isspace((unsigned char) text[0]) &&
 		   !isspace((unsigned char) text[len - 1]) &&
@@ -43,7 +43,7 @@ void
 bx_convert_init(BxConverter *converter, const char *column, Oid type, int32 typmod,
 				BxSpelling spelling)
 {
-	*converter = (BxConverter){.type = type, .column = column};
+	*converter = (BxConverter) {.type = type, .column = column};
 }
 
 bool
@@ -52,9 +52,9 @@ bx_convert_slowly(BxConverter *converter, const char *text, int len, Datum *valu
 {
 	if (text >= input && text < input_end)
 		REQUIRE(len <= input_end - text && is_value(text, len));
-	else if (text != NULL)
+	else if (text != nullptr)
 		REQUIRE(converter->type != JSONBOID && (int) strlen(text) == len);
-	*isnull = text == NULL;
+	*isnull = text == nullptr;
 	return true;
 }
 
@@ -75,9 +75,9 @@ fuzz_input(const char *data, size_t size)
 		strlcpy(NameStr(TupleDescAttr(columns, i)->attname), names[i], NAMEDATALEN);
 		TupleDescAttr(columns, i)->atttypid = i % 2 == 0 ? JSONBOID : TEXTOID;
 	}
-	reader = bx_object_reader(columns, (BxSpelling){0}, NULL);
+	reader = bx_object_reader(columns, (BxSpelling) {}, nullptr);
 
-	for (char *rest = fuzz_copy(data, size, 1, 0); rest != NULL;)
+	for (char *rest = fuzz_copy(data, size, 1, 0); rest != nullptr;)
 	{
 		const char *line = strsep(&rest, "\n");
 
@@ -108,7 +108,7 @@ bool bx_fault_catch(BxAction action, void *arg, bool pure, BxFault *fault) { act
 bool bx_spelled_populate(BxConverter *converter, const char *json, int len, BxAction action, void *arg, BxFault *fault) { abort(); }
 char *pstrdup(const char *in) { return pnstrdup(in, strlen(in)); }
 int errdetail_internal(const char *fmt, ...) { return 0; }
-MemoryContext AllocSetContextCreateInternal(MemoryContext parent, const char *name, Size minContextSize, Size initBlockSize, Size maxBlockSize) { return NULL; }
+MemoryContext AllocSetContextCreateInternal(MemoryContext parent, const char *name, Size minContextSize, Size initBlockSize, Size maxBlockSize) { return nullptr; }
 void MemoryContextReset(MemoryContext context) {}
 void TupleDescInitEntry(TupleDesc desc, AttrNumber attributeNumber, const char *attributeName, Oid oidtypeid, int32 typmod, int attdim) { abort(); }
 TupleDesc BlessTupleDesc(TupleDesc tupdesc) { abort(); }

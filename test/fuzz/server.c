@@ -19,7 +19,7 @@
 #include "format/convert.h"
 #include "server.h"
 
-#define MAX_ALLOCATIONS 100000
+constexpr int MAX_ALLOCATIONS = 100000;
 
 extern int LLVMFuzzerTestOneInput(const uint8 *data, size_t size);
 
@@ -40,7 +40,7 @@ LLVMFuzzerTestOneInput(const uint8 *data, size_t size)
 {
 	if (setjmp(on_error) == 0)
 		fuzz_input((const char *) data, size);
-	for (; callbacks != NULL; callbacks = callbacks->next)
+	for (; callbacks != nullptr; callbacks = callbacks->next)
 		callbacks->func(callbacks->arg);
 	while (nallocations > 0)
 		free(allocations[--nallocations]);
@@ -90,13 +90,13 @@ int errmsg_internal(const char *fmt, ...) { return 0; }
 int errhint(const char *fmt, ...) { return 0; }
 void ProcessInterrupts(void) {}
 bool bx_fault_set(BxFault *fault, int sqlstate, const char *format, ...) { *fault = (BxFault){sqlstate, ""}; return false; }
-BxSpelling bx_convert_spelling(const char *date_order, const char *decimal_mark) { return (BxSpelling){0}; }
+BxSpelling bx_convert_spelling(const char *date_order, const char *decimal_mark) { return (BxSpelling){}; }
 
 int GetDatabaseEncoding(void) { return PG_UTF8; }
 int pg_mbcliplen(const char *mbstr, int len, int limit) { return pg_encoding_verifymbstr(PG_UTF8, mbstr, Min(len, limit)); }
 char *asc_tolower(const char *buff, size_t nbytes) { return pnstrdup(buff, nbytes); }
 char *str_tolower(const char *buff, size_t nbytes, Oid collid) { return pnstrdup(buff, nbytes); }
-int32 pg_strtoint32(const char *s) { return (int32) strtol(s, NULL, 10); }
+int32 pg_strtoint32(const char *s) { return (int32) strtol(s, nullptr, 10); }
 int pg_ultoa_n(uint32 value, char *a) { char digits[16]; int len = sprintf(digits, "%u", value); memcpy(a, digits, len); return len; }
 int DetermineTimeZoneOffset(struct pg_tm *tm, pg_tz *tzp) { return 0; }
 /* clang-format on */

@@ -14,14 +14,14 @@
 #include "format/header.h"
 #include "server.h"
 
-#define CHOICES 3
-#define MAX_POSITIONS 50
+constexpr int CHOICES = 3;
+constexpr int MAX_POSITIONS = 50;
 
 static const char *
 get_option(void *arg, const char *name)
 {
 	static const char *const formats[] = {"csv", "csv", "csv", "fixed", "jsonl", "json", "lines"};
-	static const char *const encodings[] = {NULL, NULL, "UTF-16", "WIN1252", "SJIS"};
+	static const char *const encodings[] = {nullptr, nullptr, "UTF-16", "WIN1252", "SJIS"};
 	const uint8 *choices = arg;
 	const char *format = formats[choices[0] % lengthof(formats)];
 
@@ -33,7 +33,7 @@ get_option(void *arg, const char *name)
 		return "[2, 4]";
 	if (strcmp(name, "header") == 0 && choices[2] & 1)
 		return choices[2] & 2 ? "true" : "false";
-	return strcmp(name, "skip_lines") == 0 && choices[2] & 4 ? "1" : NULL;
+	return strcmp(name, "skip_lines") == 0 && choices[2] & 4 ? "1" : nullptr;
 }
 
 static int
@@ -68,11 +68,11 @@ check_positions(BxSource *source, BxScanner scan, const BxDialect *dialect)
 	positions[0] = bx_source_position(source);
 	for (; count < MAX_POSITIONS && bx_source_next(source, scan, dialect); count++)
 	{
-		valid[count] = bx_source_invalid_byte(source) == NULL;
+		valid[count] = bx_source_invalid_byte(source) == nullptr;
 		positions[count] = bx_source_position(source);
 	}
 
-	REQUIRE(bx_source_seek(source, (BxPosition){0}));
+	REQUIRE(bx_source_seek(source, (BxPosition) {}));
 	REQUIRE(bx_source_advance(source, positions[count - 1].offset));
 	REQUIRE(bx_source_position(source).checksum == positions[count - 1].checksum);
 
@@ -81,7 +81,7 @@ check_positions(BxSource *source, BxScanner scan, const BxDialect *dialect)
 		BxPosition after;
 
 		REQUIRE(bx_source_seek(source, positions[i - 1]) && bx_source_next(source, scan, dialect));
-		REQUIRE(valid[i] == (bx_source_invalid_byte(source) == NULL));
+		REQUIRE(valid[i] == (bx_source_invalid_byte(source) == nullptr));
 		after = bx_source_position(source);
 		REQUIRE(after.offset == positions[i].offset && after.line == positions[i].line &&
 				after.checksum == positions[i].checksum);

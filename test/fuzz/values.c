@@ -40,13 +40,13 @@ check_round_trip(BxFastInput read, bool (*print)(Datum, StringInfo), Oid type, i
 	if (!read_as(read, type, typmod, input, &value))
 		return;
 	REQUIRE(print(value, &out));
-	REQUIRE(read_as(read, type, typmod, (Input){out.data, out.len}, &again));
+	REQUIRE(read_as(read, type, typmod, (Input) {out.data, out.len}, &again));
 	if (type != NUMERICOID)
 		REQUIRE(value == again);
 	else
 	{
-		REQUIRE(strtod(pnstrdup(out.data, out.len), NULL) ==
-				strtod(pnstrdup(input.text, input.len), NULL));
+		REQUIRE(strtod(pnstrdup(out.data, out.len), nullptr) ==
+				strtod(pnstrdup(input.text, input.len), nullptr));
 		REQUIRE(memcmp(DatumGetPointer(value), DatumGetPointer(again),
 					   VARSIZE(DatumGetPointer(value))) == 0);
 	}
@@ -93,17 +93,17 @@ fuzz_input(const char *data, size_t size)
 
 	if (size < 2)
 		return;
-	input = (Input){fuzz_copy(data + 1, size - 1, 0, 0), (int) size - 1};
+	input = (Input) {fuzz_copy(data + 1, size - 1, 0, 0), (int) size - 1};
 	text = pnstrdup(input.text, input.len);
 
 	if (read_as(bx_number_read_integer, INT8OID, -1, input, &value))
-		REQUIRE(DatumGetInt64(value) == strtoll(text, NULL, 10));
+		REQUIRE(DatumGetInt64(value) == strtoll(text, nullptr, 10));
 	if (read_as(bx_number_read_integer, INT2OID, -1, input, &value))
-		REQUIRE(DatumGetInt16(value) == strtoll(text, NULL, 10));
+		REQUIRE(DatumGetInt16(value) == strtoll(text, nullptr, 10));
 	if (read_as(bx_number_read_float, FLOAT8OID, -1, input, &value))
-		REQUIRE(value == Float8GetDatum(strtod(text, NULL)));
+		REQUIRE(value == Float8GetDatum(strtod(text, nullptr)));
 	if (read_as(bx_number_read_float, FLOAT4OID, -1, input, &value))
-		REQUIRE(value == Float4GetDatum(strtof(text, NULL)));
+		REQUIRE(value == Float4GetDatum(strtof(text, nullptr)));
 
 	check_round_trip(bx_number_read_numeric, bx_number_print_numeric, NUMERICOID, -1, input);
 	check_round_trip(bx_number_read_numeric, bx_number_print_numeric, NUMERICOID,

@@ -15,14 +15,14 @@
 #include "console/html.h"
 
 /* In pixels.  All text is in a fixed-width font, so its width is known. */
-#define CHAR_WIDTH 8
-#define BOX_HEIGHT 52
-#define MIN_BOX_WIDTH 124
-#define PADDING 14
-#define GAP 32
-#define CAPTION_HEIGHT 18
-#define LANE_HEIGHT 24
-#define CORNER 6
+constexpr int CHAR_WIDTH = 8;
+constexpr int BOX_HEIGHT = 52;
+constexpr int MIN_BOX_WIDTH = 124;
+constexpr int PADDING = 14;
+constexpr int GAP = 32;
+constexpr int CAPTION_HEIGHT = 18;
+constexpr int LANE_HEIGHT = 24;
+constexpr int CORNER = 6;
 
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -112,7 +112,7 @@ measure(Node *node)
 	int width = 0;
 	int height = 0;
 
-	for (const Node *child = node->child; child != NULL; child = child->next)
+	for (const Node *child = node->child; child != nullptr; child = child->next)
 	{
 		width = node->is_parallel ? MAX(width, child->width + 2 * PADDING)
 								  : width + child->width + (child->next ? GAP : 0);
@@ -134,7 +134,7 @@ read_node(Node *nodes, BxRow *row)
 	double depth = bx_row_number(*row, "depth");
 
 	node->row = *row;
-	node->is_parallel = kind != NULL && strcmp(kind, "parallel") == 0;
+	node->is_parallel = kind != nullptr && strcmp(kind, "parallel") == 0;
 	row->number++;
 	for (Node **link = &node->child; bx_row_number(*row, "depth") > depth; link = &(*link)->next)
 		*link = read_node(nodes, row);
@@ -147,7 +147,7 @@ top_step(Node *root, double number)
 {
 	Node *node = root->child;
 
-	for (int i = 0; i < number && node->next != NULL; i++)
+	for (int i = 0; i < number && node->next != nullptr; i++)
 		node = node->next;
 	return node;
 }
@@ -221,7 +221,7 @@ draw_box(BxRequest *request, const Node *node, int x, int y)
 	fprintf(request->out, "<rect class='%s' x='%d' y='%d' width='%d' height='%d' rx='8'/>",
 			node->child ? "group" : "step", x, top, node->width, node->above + node->below);
 	draw_text(request, node->row, "name", x + PADDING, top + 22, "{label}");
-	if (node->child == NULL)
+	if (node->child == nullptr)
 		draw_text(request, node->row, "note", x + PADDING, top + 39, "{note}");
 	bx_html(request, node->row, "</g>{?child_run_id}</a>{/}");
 }
@@ -235,7 +235,7 @@ draw_node(BxRequest *request, const Node *node, int x, int y)
 	int top = y - node->above + PADDING + CAPTION_HEIGHT;
 
 	draw_box(request, node, x, y);
-	for (const Node *child = node->child; child != NULL; child = child->next)
+	for (const Node *child = node->child; child != nullptr; child = child->next)
 	{
 		if (node->is_parallel)
 		{
@@ -250,7 +250,7 @@ draw_node(BxRequest *request, const Node *node, int x, int y)
 		{
 			draw_node(request, child, left, y);
 			left += child->width + GAP;
-			if (child->next != NULL)
+			if (child->next != nullptr)
 				draw_arrow(request, left - GAP, left, y);
 		}
 	}
@@ -296,7 +296,7 @@ draw_flow(BxRequest *request, Node *root, const Route *routes, int route_count)
 	int bottom = 0;
 	int top;
 
-	for (Node *node = root->child; node != NULL; node = node->next)
+	for (Node *node = root->child; node != nullptr; node = node->next)
 	{
 		node->x = width;
 		width += node->width + MAX(node->gap, node->next ? GAP : 0);
@@ -312,10 +312,10 @@ draw_flow(BxRequest *request, Node *root, const Route *routes, int route_count)
 		" viewBox='0 %d %d %d'><marker id='tip' markerUnits='userSpaceOnUse' markerWidth='9'"
 		" markerHeight='8' refX='8' refY='4' orient='auto'><polygon points='0,0 8,4 0,8'/></marker>",
 		width, bottom - top, top, width, bottom - top);
-	for (const Node *node = root->child; node != NULL; node = node->next)
+	for (const Node *node = root->child; node != nullptr; node = node->next)
 	{
 		draw_node(request, node, node->x, 0);
-		if (route_count == 0 && node->next != NULL)
+		if (route_count == 0 && node->next != nullptr)
 			draw_arrow(request, node->x + node->width, node->next->x, 0);
 	}
 	for (int i = 0; i < route_count; i++)
@@ -334,7 +334,7 @@ bx_flow_show(BxRequest *request, const char *run_id, const char *job)
 	int count = 0;
 
 	/* There are no steps only if the request has failed. */
-	if (root->child != NULL)
+	if (root->child != nullptr)
 	{
 		bx_each_row(row, route_rows)
 			routes[count++] = plan_route(root, row);

@@ -10,7 +10,7 @@
 #define RUNS_A_PAGE "50"
 
 /* Few runs are drawn as wide as this many would be. */
-#define MIN_BARS 16
+constexpr int MIN_BARS = 16;
 
 static const char job_sql[] =
 	"SELECT job, comment, owner, nullif(params, '') AS params, last_run_id"

@@ -44,7 +44,7 @@ static void
 show_jobs(BxRequest *request)
 {
 	fputs("<div class='heading'><h1>Jobs</h1></div><section>", request->out);
-	bx_table(request, &jobs_table, bx_database_query(request, jobs_sql, 0, NULL));
+	bx_table(request, &jobs_table, bx_database_query(request, jobs_sql, 0, nullptr));
 	fputs("</section>", request->out);
 }
 

@@ -59,7 +59,7 @@ show_queues(BxRequest *request)
 {
 	fputs("<div class='heading'><h1>Queues</h1></div><section>", request->out);
 	bx_table(request, &queues_table,
-			 bx_database_query(request, QUEUES_SQL " ORDER BY queue", 0, NULL));
+			 bx_database_query(request, QUEUES_SQL " ORDER BY queue", 0, nullptr));
 	fputs("</section>", request->out);
 }
 

@@ -80,7 +80,7 @@ given_parameters(const BxRequest *request)
 	FILE *out = bx_text_open(&text);
 
 	fputc('{', out);
-	for (const BxField *field = request->fields; field != NULL; field = field->next)
+	for (const BxField *field = request->fields; field != nullptr; field = field->next)
 	{
 		if (strncmp(field->name, PREFIX, strlen(PREFIX)) != 0 || field->size == 0)
 			continue;

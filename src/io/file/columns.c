@@ -20,7 +20,7 @@
 bool
 bx_file_is_file_column(const BxFileColumns *columns, const char *name)
 {
-	return columns->file_column != NULL &&
+	return columns->file_column != nullptr &&
 		   strcmp(bx_name_fold(name), bx_name_fold(columns->file_column)) == 0;
 }
 
@@ -48,7 +48,7 @@ required_names(const BxFileColumns *columns, List *needed)
 {
 	int count = columns->expected.count - bx_name_is_among(needed, BX_WHOLE_JSON_NAME);
 
-	if (columns->stated || columns->scope->processor != NULL)
+	if (columns->stated || columns->scope->processor != nullptr)
 		return count;
 	return Min(count, 1);
 }
@@ -92,19 +92,19 @@ BxFileColumns *
 bx_file_columns(const BxScope *scope, Jsonb *spec, const BxFormatOptions *options)
 {
 	BxFileColumns *columns = palloc0(sizeof(BxFileColumns));
-	const char *stated = bx_json_text(spec, "columns", NULL);
+	const char *stated = bx_json_text(spec, "columns", nullptr);
 
 	columns->scope = scope;
 	columns->options = options;
-	columns->file_column = bx_json_text(spec, "file_column", NULL);
-	columns->stated = stated != NULL;
-	if (columns->file_column != NULL &&
+	columns->file_column = bx_json_text(spec, "file_column", nullptr);
+	columns->stated = stated != nullptr;
+	if (columns->file_column != nullptr &&
 		(*columns->file_column == '\0' || strlen(columns->file_column) >= NAMEDATALEN))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("file_column \"%s\" is not a column's name", columns->file_column));
 
 	offer_columns(columns, bx_offer_columns(scope, stated));
-	if (stated != NULL)
+	if (stated != nullptr)
 		check_stated(columns);
 	expect_names(columns);
 	return columns;
@@ -115,13 +115,13 @@ bx_file_offered_column(const BxFileColumns *columns, const char *name)
 {
 	int position = columns->offered != NIL ? bx_name_find(columns->index, name) : -1;
 
-	return position >= 0 ? list_nth(columns->offered, position) : NULL;
+	return position >= 0 ? list_nth(columns->offered, position) : nullptr;
 }
 
 static bool
 has_word(const char *text, const char *word)
 {
-	for (const char *p = text; (p = strstr(p, word)) != NULL; p++)
+	for (const char *p = text; (p = strstr(p, word)) != nullptr; p++)
 	{
 		char after = p[strlen(word)];
 
@@ -140,14 +140,14 @@ static const char *
 spell_name(const BxFileColumns *columns, const char *name)
 {
 	const BxScope *scope = columns->scope;
-	const char *sql =
-		scope->processor != NULL ? scope->processor : bx_json_text(scope->writer_spec, "sql", "");
+	const char *sql = scope->processor != nullptr ? scope->processor
+												  : bx_json_text(scope->writer_spec, "sql", "");
 	int position = bx_name_find(columns->index, name);
 	char *folded = bx_name_fold(name);
 
 	if (position >= 0)
 		return columns->expected.names[position];
-	if (strstr(sql, quote_identifier(name)) != NULL)
+	if (strstr(sql, quote_identifier(name)) != nullptr)
 		return name;
 	return has_word(asc_tolower(sql, strlen(sql)), folded) ||
 				   strcmp(bx_spec_kind(scope->writer_spec), "to_table") == 0
@@ -203,7 +203,7 @@ leading_columns(const BxFileColumns *columns, int width)
 	ListCell *cell;
 
 	for_each_from(cell, columns->offered, width)
-		if (width == 0 || (((BxColumn *) lfirst(cell))->fallback == NULL &&
+		if (width == 0 || (((BxColumn *) lfirst(cell))->fallback == nullptr &&
 						   columns->options->format != &bx_fixed_format))
 			return columns->offered;
 	return list_truncate(list_copy(columns->offered), width);
@@ -229,9 +229,9 @@ choose_for_lines(const BxFileColumns *columns)
 {
 	BxColumn *column = bx_file_offered_column(columns, LINE_NAME);
 
-	if (column == NULL)
+	if (column == nullptr)
 		column = bx_offer_lone(columns->offered, false);
-	return list_make1(column != NULL ? column : bx_offer_column(LINE_NAME, TEXTOID, -1));
+	return list_make1(column != nullptr ? column : bx_offer_column(LINE_NAME, TEXTOID, -1));
 }
 
 bool
@@ -250,7 +250,7 @@ wants_whole_json(const BxFileColumns *columns, List *keys)
 		return !bx_name_is_among(keys, BX_WHOLE_JSON_NAME);
 	if (keys == NIL)
 		return scope->needed == NIL;
-	if (scope->processor != NULL || scope->needed != NIL)
+	if (scope->processor != nullptr || scope->needed != NIL)
 		return false;
 	return !bx_file_is_export(scope) ||
 		   bx_path_options(scope->writer_spec, bx_json_text(scope->writer_spec, "path", ""))
@@ -281,7 +281,7 @@ choose_for_json(BxFileColumns *columns, const BxContents *contents)
 		return columns->whole_json ? list_make1(bx_offer_column(BX_WHOLE_JSON_NAME, JSONBOID, -1))
 								   : text_columns(columns, possible_keys(columns, contents));
 	}
-	columns->whole_json = lone != NULL && !bx_name_is_among(contents->names, lone->name);
+	columns->whole_json = lone != nullptr && !bx_name_is_among(contents->names, lone->name);
 	if (columns->whole_json)
 		return list_make1(lone);
 	return columns->stated ? columns->offered : named_columns(columns, contents);
@@ -319,7 +319,7 @@ bx_file_choose_columns(BxFileColumns *columns, const BxContents *contents)
 		columns->chosen = list_make1(bx_offer_column("column1", TEXTOID, -1));
 
 	all = list_copy(columns->chosen);
-	if (columns->file_column != NULL)
+	if (columns->file_column != nullptr)
 		all = lappend(all, bx_offer_column(columns->file_column, TEXTOID, -1));
 	columns->read = make_desc(columns->chosen);
 	columns->items = make_desc(all);

@@ -31,7 +31,7 @@ bx_input_identify(const BxPlace *place, BxFile *file, bool missing_ok)
 {
 	BxHandle *handle = bx_path_open(place, file->name, missing_ok);
 
-	if (handle == NULL)
+	if (handle == nullptr)
 		return false;
 	identify(handle, file);
 	bx_path_close(handle, file->name);

@@ -14,7 +14,7 @@
 static BxArg
 server_argument(const BxPlace *place)
 {
-	return BX_TEXT(place->server != NULL ? place->server : "");
+	return BX_TEXT(place->server != nullptr ? place->server : "");
 }
 
 static void
@@ -31,7 +31,7 @@ void
 bx_loaded_check(BxInput *input, const BxFile *file)
 {
 	if (file->loaded.offset > 0 &&
-		!bx_input_holds(input, (BxPosition){0}, (BxPosition){0}, file->loaded))
+		!bx_input_holds(input, (BxPosition) {}, (BxPosition) {}, file->loaded))
 		refuse_change(file, file->loaded);
 }
 
@@ -41,7 +41,7 @@ starts_with(const BxPlace *place, Jsonb *spec, const BxFile *file, BxPosition lo
 {
 	BxFormatOptions options = bx_path_options(spec, file->name);
 	BxInput *input = bx_input_open(place, &options, file->name);
-	bool holds = bx_input_holds(input, (BxPosition){0}, (BxPosition){0}, loaded);
+	bool holds = bx_input_holds(input, (BxPosition) {}, (BxPosition) {}, loaded);
 
 	if (!holds && bx_source_offset(input->source) == loaded.offset &&
 		bx_source_position(input->source).checksum == loaded.checksum)
@@ -72,8 +72,8 @@ bx_loaded_is_new(const BxScope *scope, const BxPlace *place, Jsonb *spec, BxFile
 	if (bx_rows_bool(rows, 0, 4))
 		return false;
 
-	loaded = (BxPosition){bx_rows_int(rows, 0, 1), bx_rows_int(rows, 0, 2),
-						  (uint32) bx_rows_int(rows, 0, 3)};
+	loaded = (BxPosition) {bx_rows_int(rows, 0, 1), bx_rows_int(rows, 0, 2),
+						   (uint32) bx_rows_int(rows, 0, 3)};
 	file->seen_step = bx_rows_int(rows, 0, 0);
 	file->seen_offset = loaded.offset;
 	if (!starts_with(place, spec, file, loaded, &more))

@@ -17,12 +17,12 @@
 #include "io/file/output.h"
 
 /* In place of a partition's number. */
-#define MARKER BX_ALL_PARTITIONS
+constexpr int MARKER = BX_ALL_PARTITIONS;
 
-#define PART_FLAGS (O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+constexpr int PART_FLAGS = O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
 
 /* As COPY TO makes its files. */
-#define NEW_FILE_MODE (S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH)
+constexpr int NEW_FILE_MODE = S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH;
 
 static char *
 part_name(const BxOutput *output, int partition)
@@ -53,7 +53,7 @@ remove_unsaved(void *arg)
 {
 	const BxOutput *output = arg;
 
-	if (output->unsaved != NULL)
+	if (output->unsaved != nullptr)
 		(void) unlinkat(output->folder->fd, output->unsaved, 0);
 }
 
@@ -64,13 +64,13 @@ bx_output_open(const BxScope *scope, const BxPlace *place, int writer, const cha
 	BxOutput *output = palloc(sizeof(BxOutput));
 	const char *slash = strrchr(name, '/');
 
-	*output = (BxOutput){scope, place, writer, replace, name};
-	output->folder_name = slash != NULL ? pnstrdup(name, slash + 1 - name) : "./";
-	output->base_name = slash != NULL ? slash + 1 : name;
+	*output = (BxOutput) {scope, place, writer, replace, name};
+	output->folder_name = slash != nullptr ? pnstrdup(name, slash + 1 - name) : "./";
+	output->base_name = slash != nullptr ? slash + 1 : name;
 	output->folder = bx_path_open(place, output->folder_name, false);
 
 	/* Callbacks run latest first, so the folder is still open for this one. */
-	output->remover = (MemoryContextCallback){remove_unsaved, output};
+	output->remover = (MemoryContextCallback) {remove_unsaved, output};
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &output->remover);
 	return output;
 }

@@ -15,14 +15,14 @@
 
 #include "io/file/part.h"
 
-#define COPY_SIZE ((int64) 1 << 20)
+constexpr int64 COPY_SIZE = (int64) 1 << 20;
 
 BxPart *
 bx_part_open(const BxOutput *output, BxSink *sink, int partition, int64 size)
 {
 	BxPart *part = palloc(sizeof(BxPart));
 
-	*part = (BxPart){output, sink, partition, bx_output_part(output, partition, size)};
+	*part = (BxPart) {output, sink, partition, bx_output_part(output, partition, size)};
 	initStringInfo(&part->buffer);
 	return part;
 }
@@ -78,7 +78,7 @@ bx_part_spill(BxPart *part)
 	if (kept > 0)
 	{
 		write_piece(part, 0, kept);
-		part->kept = (BxProgress){part->now.size, 0, part->kept.rows};
+		part->kept = (BxProgress) {part->now.size, 0, part->kept.rows};
 	}
 	if (part->buffer.len > kept)
 		write_piece(part, kept, part->buffer.len);

@@ -26,13 +26,13 @@
 #define WILDCARDS "*?["
 
 /* Opening a pipe must not wait for its other end. */
-#define OPEN_FLAGS (O_RDONLY | O_NONBLOCK | O_CLOEXEC)
+constexpr int OPEN_FLAGS = O_RDONLY | O_NONBLOCK | O_CLOEXEC;
 
 /* Passing through a folder takes no right to list it, where the system can tell. */
 #ifdef O_PATH
-#define PASS_FLAGS (O_PATH | O_DIRECTORY | O_CLOEXEC)
+constexpr int PASS_FLAGS = O_PATH | O_DIRECTORY | O_CLOEXEC;
 #else
-#define PASS_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+constexpr int PASS_FLAGS = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
 #endif
 
 typedef struct Filling
@@ -45,7 +45,7 @@ static void
 authorize_server(BxPlace *place, bool writing)
 {
 	place->root = bx_server_directory(place->server, writing).path;
-	if (is_absolute_path(place->path) || strstr(psprintf("/%s/", place->path), "/../") != NULL)
+	if (is_absolute_path(place->path) || strstr(psprintf("/%s/", place->path), "/../") != nullptr)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("path \"%s\" leads outside server \"%s\"", place->path, place->server),
 				errhint("With a server, give a path relative to its directory, without \"..\"."));
@@ -54,10 +54,10 @@ authorize_server(BxPlace *place, bool writing)
 BxPlace
 bx_path_authorize(Jsonb *spec, bool writing)
 {
-	BxPlace place = {.server = bx_json_text(spec, "server", NULL),
+	BxPlace place = {.server = bx_json_text(spec, "server", nullptr),
 					 .path = bx_json_text(spec, "path", "")};
 
-	if (place.server != NULL)
+	if (place.server != nullptr)
 		authorize_server(&place, writing);
 	else if (!has_privs_of_role(GetUserId(),
 								writing ? ROLE_PG_WRITE_SERVER_FILES : ROLE_PG_READ_SERVER_FILES))
@@ -83,7 +83,7 @@ append_literal(StringInfo out, const char *text)
 {
 	for (; *text != '\0'; text++)
 	{
-		if (strchr(WILDCARDS "]\\", *text) != NULL)
+		if (strchr(WILDCARDS "]\\", *text) != nullptr)
 			appendStringInfoChar(out, '\\');
 		appendStringInfoChar(out, *text);
 	}
@@ -96,9 +96,9 @@ fill_placeholder(StringInfo out, const char *name, void *arg)
 	const char *value = bx_scope_value(filling->scope, name);
 
 	/* While a definition is checked, go on to the other placeholders. */
-	if (value == NULL)
+	if (value == nullptr)
 		value = name;
-	if (strchr(value, '/') != NULL)
+	if (strchr(value, '/') != nullptr)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("value \"%s\" of {%s} cannot be part of a file's name", value, name),
 				errhint("A value in a path cannot hold a slash."));
@@ -124,7 +124,7 @@ expand(const BxScope *scope, const char *path, bool for_glob)
 	StringInfoData out;
 
 	initStringInfo(&out);
-	while (rest != NULL)
+	while (rest != nullptr)
 	{
 		const char *template = strsep(&rest, "/");
 		const char *name = bx_template_expand(template, fill_placeholder, &filling);
@@ -133,7 +133,7 @@ expand(const BxScope *scope, const char *path, bool for_glob)
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("\"%s\" in path \"%s\" cannot stand for \"%s\"", template, path, name),
 					errhint("A value in a path must give a name."));
-		appendStringInfo(&out, "%s%s", name, rest != NULL ? "/" : "");
+		appendStringInfo(&out, "%s%s", name, rest != nullptr ? "/" : "");
 	}
 	return out.data;
 }
@@ -143,13 +143,13 @@ bx_path_expand(const BxScope *scope, const BxPlace *place)
 {
 	char *name = expand(scope, place->path, false);
 
-	return scope->mode == BX_MODE_CHECK ? NULL : name;
+	return scope->mode == BX_MODE_CHECK ? nullptr : name;
 }
 
 char *
 bx_path_full(const BxPlace *place, const char *name)
 {
-	return place->root != NULL ? psprintf("%s/%s", place->root, name) : pstrdup(name);
+	return place->root != nullptr ? psprintf("%s/%s", place->root, name) : pstrdup(name);
 }
 
 /* A folder that cannot be listed may hold files, so it must not pass for an empty one. */
@@ -195,7 +195,7 @@ count_dots(const char *path)
 	char *rest = pstrdup(path);
 	int count = 0;
 
-	while (rest != NULL)
+	while (rest != nullptr)
 	{
 		const char *name = strsep(&rest, "/");
 
@@ -221,7 +221,7 @@ match_glob(const BxScope *scope, const BxPlace *place, const char *wildcard)
 	append_literal(&pattern, bx_path_full(place, ""));
 	appendStringInfoString(&pattern, expand(scope, place->path, true));
 
-	*callback = (MemoryContextCallback){free_glob, found};
+	*callback = (MemoryContextCallback) {free_glob, found};
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, callback);
 	status = glob(pattern.data, GLOB_NOSORT | GLOB_MARK, on_glob_error, found);
 	if (status != 0 && status != GLOB_NOMATCH)
@@ -247,8 +247,8 @@ bx_path_match(const BxScope *scope, const BxPlace *place)
 	struct stat status;
 
 	/* "report [final].csv" is a name before it is a glob. */
-	if (wildcard == NULL ||
-		(strpbrk(place->path, "*?") == NULL && stat(bx_path_full(place, name), &status) == 0))
+	if (wildcard == nullptr ||
+		(strpbrk(place->path, "*?") == nullptr && stat(bx_path_full(place, name), &status) == 0))
 		return list_make1(make_match(name, 1));
 	return match_glob(scope, place, wildcard);
 }
@@ -267,7 +267,7 @@ bx_path_adopt(int fd)
 {
 	BxHandle *handle = palloc(sizeof(BxHandle));
 
-	*handle = (BxHandle){fd, {close_quietly, handle}};
+	*handle = (BxHandle) {fd, {close_quietly, handle}};
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &handle->closer);
 	return handle;
 }
@@ -291,10 +291,10 @@ open_beneath(const BxPlace *place, const char *name)
 	char *rest;
 	int fd;
 
-	if (realpath(place->root, root) == NULL)
+	if (realpath(place->root, root) == nullptr)
 		ereport(ERROR, errcode_for_file_access(),
 				errmsg("could not open the directory of server \"%s\": %m", place->server));
-	if (realpath(bx_path_full(place, name), real) == NULL)
+	if (realpath(bx_path_full(place, name), real) == nullptr)
 		return -1;
 	if (strcmp(root, "/") != 0 && !path_is_prefix_of_path(root, real))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
@@ -304,14 +304,14 @@ open_beneath(const BxPlace *place, const char *name)
 	rest = real + strlen(root);
 	rest += *rest == '/';
 	fd = open(root, PASS_FLAGS);
-	while (fd >= 0 && rest != NULL)
+	while (fd >= 0 && rest != nullptr)
 	{
 		const char *next = strsep(&rest, "/");
 		int folder = fd;
 		int error;
 
 		fd = openat(folder, *next != '\0' ? next : ".",
-					(rest != NULL ? PASS_FLAGS : OPEN_FLAGS) | O_NOFOLLOW);
+					(rest != nullptr ? PASS_FLAGS : OPEN_FLAGS) | O_NOFOLLOW);
 		error = errno;
 		close(folder);
 		errno = error;
@@ -322,12 +322,12 @@ open_beneath(const BxPlace *place, const char *name)
 BxHandle *
 bx_path_open(const BxPlace *place, const char *name, bool missing_ok)
 {
-	int fd = place->root != NULL ? open_beneath(place, name) : open(name, OPEN_FLAGS);
+	int fd = place->root != nullptr ? open_beneath(place, name) : open(name, OPEN_FLAGS);
 
 	if (fd >= 0)
 		return bx_path_adopt(fd);
 	if (errno == ENOENT && missing_ok)
-		return NULL;
+		return nullptr;
 	ereport(ERROR, errcode_for_file_access(), errmsg("could not open \"%s\": %m", name),
 			errhint("Paths are on the database server, and are opened as the server's own user."));
 }
@@ -337,7 +337,7 @@ get_option(void *spec, const char *name)
 {
 	Jsonb *value = bx_json_member(spec, name);
 
-	return value != NULL ? bx_json_as_text(value) : NULL;
+	return value != nullptr ? bx_json_as_text(value) : nullptr;
 }
 
 BxFormatOptions

@@ -54,8 +54,8 @@ get_position(Jsonb *object, const char *key)
 {
 	Jsonb *member = bx_json_member(object, key);
 
-	return (BxPosition){bx_json_int(member, "offset", 0), bx_json_int(member, "line", 0),
-						(uint32) bx_json_int(member, "checksum", 0)};
+	return (BxPosition) {bx_json_int(member, "offset", 0), bx_json_int(member, "line", 0),
+						 (uint32) bx_json_int(member, "checksum", 0)};
 }
 
 static Jsonb *
@@ -111,9 +111,9 @@ bx_plan_files(Jsonb *plan)
 		Jsonb *entry = lfirst(cell);
 		BxFile *file = palloc(sizeof(BxFile));
 
-		*file = (BxFile){
-			.name = bx_json_text(entry, "name", NULL),
-			.tail = bx_json_text(entry, "tail", NULL),
+		*file = (BxFile) {
+			.name = bx_json_text(entry, "name", nullptr),
+			.tail = bx_json_text(entry, "tail", nullptr),
 			.size = bx_json_int(entry, "size", 0),
 			.modified = bx_json_int(entry, "modified", 0),
 			.touched = bx_json_int(entry, "touched", 0),
@@ -163,7 +163,7 @@ bx_plan_save_cursor(const BxCursor *cursor)
 BxCursor
 bx_plan_cursor(Jsonb *position)
 {
-	return (BxCursor){
+	return (BxCursor) {
 		.first_file = (int) bx_json_int(position, "first_file", 0),
 		.file = (int) bx_json_int(position, "file", 0),
 		.last_file = (int) bx_json_int(position, "last_file", 0),

@@ -36,7 +36,7 @@ static void
 choose_columns(FileReader *file, const BxContents *contents)
 {
 	bx_file_choose_columns(file->columns, contents);
-	if (file->reader.desc == NULL)
+	if (file->reader.desc == nullptr)
 		file->reader.desc = file->columns->items;
 }
 
@@ -55,7 +55,7 @@ file_create(BxScope *scope, Jsonb *spec)
 
 	prepare(file, scope, NIL);
 	if (file->columns->stated || file->options.format->shape == BX_SHAPE_LINE)
-		choose_columns(file, &(BxContents){0});
+		choose_columns(file, &(BxContents) {});
 	return &file->reader;
 }
 
@@ -148,7 +148,7 @@ file_resume(BxScope *scope, Jsonb *spec, BxSplit *split)
 /* These decide where records start.  The encoding, and how values are spelled, may be mended. */
 static const char *const file_identity[] = {"path",		  "server",	  "format", "header",
 											"delimiter",  "quote",	  "escape", "widths",
-											"skip_lines", "only_new", NULL};
+											"skip_lines", "only_new", nullptr};
 
 const BxReaderRoutine bx_file_reader = {
 	.kind = "from_file",

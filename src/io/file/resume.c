@@ -11,7 +11,7 @@
 #include "io/file/resume.h"
 
 /* Bounds the work where many records are the same as a piece's first. */
-#define MAX_FALSE_STARTS 100
+constexpr int MAX_FALSE_STARTS = 100;
 
 typedef struct Piece
 {
@@ -34,7 +34,7 @@ try_place(BxInput *input, BxCursor *cursor, BxPosition place)
 {
 	if (!bx_input_holds(input, place, cursor->start, cursor->at))
 		return false;
-	cursor->start = (BxPosition){place.offset, place.line};
+	cursor->start = (BxPosition) {place.offset, place.line};
 	cursor->at = bx_source_position(input->source);
 	return true;
 }
@@ -77,7 +77,7 @@ find_pieces(BxInput *input, const BxFile *file, List *pieces)
 			continue;
 		if (cursor->header != header)
 			refuse(file, "Its header is not the same.");
-		if (cursor->from == 0 ? !try_place(input, cursor, (BxPosition){0})
+		if (cursor->from == 0 ? !try_place(input, cursor, (BxPosition) {})
 							  : !find_piece(input, cursor, input->found.size - file->size))
 			refuse(file,
 				   psprintf("The change is between lines " INT64_FORMAT " and " INT64_FORMAT ".",

@@ -19,8 +19,8 @@
 #include "util/json.h"
 
 /* What a value and a reject take in memory besides their text, roughly. */
-#define VALUE_BYTES 12
-#define REJECT_BYTES 1024
+constexpr int VALUE_BYTES = 12;
+constexpr int REJECT_BYTES = 1024;
 
 struct BxScan
 {
@@ -57,7 +57,7 @@ bx_scan_create(const BxPlace *place, const BxFileColumns *columns, List *files)
 {
 	BxScan *scan = palloc(sizeof(BxScan));
 
-	*scan = (BxScan){CurrentMemoryContext, place, columns, files};
+	*scan = (BxScan) {CurrentMemoryContext, place, columns, files};
 	scan->decoder =
 		bx_decoder_create(columns->options, columns->read, columns->whole_json, &scan->arena);
 	scan->defaulted = bx_offer_defaulted(columns->scope, columns->chosen);
@@ -69,10 +69,10 @@ open_file(BxScan *scan, const BxFile *file)
 {
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
 
-	if (scan->input != NULL)
+	if (scan->input != nullptr)
 		bx_input_close(scan->input);
-	scan->file = NULL;
-	scan->input = NULL;
+	scan->file = nullptr;
+	scan->input = nullptr;
 	scan->input = bx_input_open(scan->place, scan->columns->options, file->name);
 
 	MemoryContextSwitchTo(scan->input->context);
@@ -98,7 +98,7 @@ start_piece(BxScan *scan, BxCursor *cursor)
 	cursor->started = true;
 	cursor->header = scan->first_record.checksum;
 	cursor->empty_rows = cursor->from == 0 ? input->header.empty_rows : 0;
-	cursor->start = (BxPosition){0};
+	cursor->start = (BxPosition) {};
 	cursor->at = loaded.offset > scan->first_record.offset ? loaded : scan->first_record;
 	if (cursor->from == 0)
 	{
@@ -166,7 +166,7 @@ set_aside(Reading *reading, BxDecoded decoded, const BxFault *fault)
 
 	reject->location = make_location(scan->file, scan->input->source->record_line);
 	reject->content = reject_content(scan, decoded);
-	reject->error = bx_error_make(fault->sqlstate, fault->message, NULL, NULL);
+	reject->error = bx_error_make(fault->sqlstate, fault->message, nullptr, nullptr);
 	reading->rejects = lappend(reading->rejects, reject);
 	reading->bytes_left -= REJECT_BYTES;
 }
@@ -179,7 +179,7 @@ keep_item(Reading *reading, int row, Datum *values, const bool *nulls)
 	ListCell *cell;
 
 	reading->lines[row] = source->record_line;
-	if (unlikely(reading->digests != NULL))
+	if (unlikely(reading->digests != nullptr))
 		reading->digests[row] =
 			hash_bytes_extended((const unsigned char *) source->record.text, source->record.len, 0);
 
@@ -283,16 +283,16 @@ bx_scan_read(BxScan *scan, BxCursor cursor, BxChunk *chunk)
 	Reading *reading = palloc(sizeof(Reading));
 	ListCell *cell;
 
-	*reading = (Reading){.scan = scan,
-						 .chunk = chunk,
-						 .cursor = cursor,
-						 .records_left = room,
-						 .bytes_left = BX_CHUNK_BYTES};
+	*reading = (Reading) {.scan = scan,
+						  .chunk = chunk,
+						  .cursor = cursor,
+						  .records_left = room,
+						  .bytes_left = BX_CHUNK_BYTES};
 	reading->lines = palloc(sizeof(int64) * room);
 	if (scan->columns->scope->effects.nonlocal)
 		reading->digests = palloc(sizeof(uint64) * room);
 	bx_items_reserve(chunk->items, room);
-	scan->arena = (BxArena){0};
+	scan->arena = (BxArena) {};
 	chunk->private = reading;
 
 	read_stretch(reading);

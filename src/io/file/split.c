@@ -13,22 +13,22 @@
 #include "job/spec.h"
 
 /* Less than this is not worth a worker. */
-#define MIN_PIECE_SIZE 32768
+constexpr int MIN_PIECE_SIZE = 32768;
 
 /* A worker scans up to its piece first, so each gets a little less than the one before. */
-#define PIECE_RATIO 0.95
+constexpr double PIECE_RATIO = 0.95;
 
 /* Opening a file costs about as much as reading this many bytes. */
-#define FILE_WEIGHT 16384
+constexpr int FILE_WEIGHT = 16384;
 
 BxSelection
 bx_split_selection(Jsonb *spec)
 {
-	static const char *const if_missing[] = {"error", "skip", NULL};
+	static const char *const if_missing[] = {"error", "skip", nullptr};
 	bool only_new = bx_json_bool(spec, "only_new", false);
 
-	return (BxSelection){only_new, bx_spec_choice(spec, "if_missing", if_missing, only_new) == 1,
-						 bx_json_millis(spec, "min_age", 0)};
+	return (BxSelection) {only_new, bx_spec_choice(spec, "if_missing", if_missing, only_new) == 1,
+						  bx_json_millis(spec, "min_age", 0)};
 }
 
 static bool
@@ -65,7 +65,7 @@ bx_split_select(const BxScope *scope, const BxPlace *place, Jsonb *spec)
 		const BxMatch *match = lfirst(cell);
 		BxFile *file = palloc(sizeof(BxFile));
 
-		*file = (BxFile){.name = match->name, .tail = match->tail};
+		*file = (BxFile) {.name = match->name, .tail = match->tail};
 		if (!bx_input_identify(place, file, true))
 			continue;
 		any = true;

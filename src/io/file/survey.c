@@ -10,8 +10,8 @@
 #include "io/file/survey.h"
 
 /* How much JSON is looked at for its keys. */
-#define SAMPLE_RECORDS 10000
-#define SAMPLE_BYTES ((int64) 8 << 20)
+constexpr int SAMPLE_RECORDS = 10000;
+constexpr int64 SAMPLE_BYTES = (int64) 8 << 20;
 
 typedef struct Mismatch
 {
@@ -36,7 +36,7 @@ header_names(const BxHeader *header)
 {
 	List *names = NIL;
 
-	for (int i = 0; header->names != NULL && i < header->width; i++)
+	for (int i = 0; header->names != nullptr && i < header->width; i++)
 		names = lappend(names, header->names[i]);
 	return names;
 }
@@ -55,7 +55,7 @@ is_listed(List *names, const char *name)
 static Mismatch
 compare_names(const BxFileColumns *columns, List *names)
 {
-	Mismatch mismatch = {0};
+	Mismatch mismatch = {};
 	List *present = NIL;
 	ListCell *cell;
 
@@ -63,7 +63,7 @@ compare_names(const BxFileColumns *columns, List *names)
 	{
 		BxColumn *column = bx_file_offered_column(columns, lfirst(cell));
 
-		if (column != NULL)
+		if (column != nullptr)
 			present = lappend(present, column);
 		else if (!bx_name_is_among(columns->generated, lfirst(cell)))
 			mismatch.extra = lappend(mismatch.extra, lfirst(cell));
@@ -75,7 +75,7 @@ compare_names(const BxFileColumns *columns, List *names)
 		if (list_member_ptr(present, column))
 			continue;
 		mismatch.lacking = lappend(mismatch.lacking, column->name);
-		if (column->fallback == NULL)
+		if (column->fallback == nullptr)
 			mismatch.unprovided = lappend(mismatch.unprovided, column->name);
 	}
 	return mismatch;
@@ -127,7 +127,7 @@ survey_headers(const BxFileColumns *columns, const BxPlace *place, List *files,
 static void
 survey_keys(const BxFileColumns *columns, const BxPlace *place, List *files, BxContents *contents)
 {
-	BxObjectReader *reader = bx_object_reader(CreateTemplateTupleDesc(0), (BxSpelling){0}, NULL);
+	BxObjectReader *reader = bx_object_reader(CreateTemplateTupleDesc(0), (BxSpelling) {}, nullptr);
 	int64 records = 0;
 	int64 bytes = 0;
 	ListCell *cell;
@@ -142,8 +142,8 @@ survey_keys(const BxFileColumns *columns, const BxPlace *place, List *files, BxC
 		while (!contents->partial && bx_input_next(input))
 		{
 			contents->width |= record->nfields > 0;
-			if (record->nfields > 0 && bx_source_invalid_byte(input->source) == NULL)
-				bx_object_read(reader, record->text, record->len, NULL, NULL, &fault);
+			if (record->nfields > 0 && bx_source_invalid_byte(input->source) == nullptr)
+				bx_object_read(reader, record->text, record->len, nullptr, nullptr, &fault);
 			contents->partial =
 				++records > SAMPLE_RECORDS || (bytes += record->size) > SAMPLE_BYTES;
 		}
@@ -199,7 +199,7 @@ bx_survey_report_header(const BxFileColumns *columns, const BxInput *input, List
 	if (names != NIL)
 		report_mismatch(columns, input->found.name,
 						columns->offered != NIL ? compare_names(columns, names)
-												: (Mismatch){.extra = unread});
+												: (Mismatch) {.extra = unread});
 }
 
 /* SQL that names no column takes all that there are. */
@@ -210,7 +210,7 @@ is_wanted(const BxFileColumns *columns, const char *name)
 
 	if (columns->offered == NIL)
 		return columns->scope->needed == NIL && !bx_file_is_file_column(columns, name);
-	return column != NULL && !list_member_ptr(columns->chosen, column);
+	return column != nullptr && !list_member_ptr(columns->chosen, column);
 }
 
 void

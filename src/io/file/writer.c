@@ -17,7 +17,7 @@
 #include "job/spec.h"
 
 /* Small enough for the processor's cache, and the disk works while the next is printed. */
-#define BUFFER_SIZE (512 << 10)
+constexpr int BUFFER_SIZE = 512 << 10;
 
 typedef struct FileWriter
 {
@@ -40,11 +40,12 @@ typedef struct FileWriter
 static BxQuery *
 prepare_lines(BxScope *scope, Jsonb *spec, const char *option)
 {
-	const char *sql = bx_json_text(spec, option, NULL);
-	BxQueryEnv env = bx_scope_env(scope, NULL);
-	BxQuery *query = sql != NULL ? bx_query_prepare(sql, &env) : NULL;
+	const char *sql = bx_json_text(spec, option, nullptr);
+	BxQueryEnv env = bx_scope_env(scope, nullptr);
+	BxQuery *query = sql != nullptr ? bx_query_prepare(sql, &env) : nullptr;
 
-	if (query != NULL && (bx_query_columns(query) == NULL || bx_query_columns(query)->natts == 0))
+	if (query != nullptr &&
+		(bx_query_columns(query) == nullptr || bx_query_columns(query)->natts == 0))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s must be a query that returns lines", option));
 	return query;
@@ -54,9 +55,9 @@ prepare_lines(BxScope *scope, Jsonb *spec, const char *option)
 static void
 check_columns(const FileWriter *file, Jsonb *state)
 {
-	const char *written = bx_json_text(state, "columns", NULL);
+	const char *written = bx_json_text(state, "columns", nullptr);
 
-	if (written != NULL && file->columns != NULL && strcmp(written, file->columns) != 0)
+	if (written != nullptr && file->columns != nullptr && strcmp(written, file->columns) != 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the columns of file \"%s\" have changed since it was begun",
 					   file->output->name),
@@ -72,7 +73,7 @@ check_ending(Jsonb *spec, const char *name)
 										  ".7z",   ".bz2", ".xz",  ".lz4",	   ".zst"};
 
 	for (size_t i = 0; i < lengthof(endings); i++)
-		if (bx_format_has_ending(name, endings[i]) && bx_json_member(spec, "format") == NULL)
+		if (bx_format_has_ending(name, endings[i]) && bx_json_member(spec, "format") == nullptr)
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 					errmsg("batch_to_file cannot write %s files", endings[i]),
 					errhint("End the name in .csv, or in .csv.gz to compress it.  To write text "
@@ -82,19 +83,19 @@ check_ending(Jsonb *spec, const char *name)
 static BxWriter *
 file_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 {
-	static const char *const if_exists[] = {"replace", "error", NULL};
+	static const char *const if_exists[] = {"replace", "error", nullptr};
 	FileWriter *file = palloc0(sizeof(FileWriter));
 	int choice = bx_spec_choice(spec, "if_exists", if_exists, -1);
 
 	file->writer.flushes = true;
-	file->if_exists = choice >= 0 ? if_exists[choice] : NULL;
+	file->if_exists = choice >= 0 ? if_exists[choice] : nullptr;
 	file->place = bx_path_authorize(spec, true);
 	file->name = bx_path_expand(scope, &file->place);
-	file->options = bx_path_options(spec, file->name != NULL ? file->name : file->place.path);
-	check_ending(spec, file->name != NULL ? file->name : file->place.path);
+	file->options = bx_path_options(spec, file->name != nullptr ? file->name : file->place.path);
+	check_ending(spec, file->name != nullptr ? file->name : file->place.path);
 	file->heading = prepare_lines(scope, spec, "heading");
 	file->footer = prepare_lines(scope, spec, "footer");
-	if (desc != NULL)
+	if (desc != nullptr)
 	{
 		file->encoder = bx_encoder_create(&file->options, desc);
 		file->columns = bx_column_names(desc);
@@ -110,10 +111,10 @@ open_output(FileWriter *file, Jsonb *state)
 {
 	const BxScope *scope = file->writer.scope;
 	MemoryContext caller = MemoryContextSwitchTo(scope->context);
-	bool replace =
-		file->if_exists != NULL ? strcmp(file->if_exists, "replace") == 0 : !scope->consumes_source;
+	bool replace = file->if_exists != nullptr ? strcmp(file->if_exists, "replace") == 0
+											  : !scope->consumes_source;
 
-	if (file->output == NULL)
+	if (file->output == nullptr)
 		file->output = bx_output_open(scope, &file->place, file->writer.part,
 									  bx_json_text(state, "name", file->name), replace);
 	MemoryContextSwitchTo(caller);
@@ -125,7 +126,7 @@ file_start(BxWriter *writer)
 {
 	FileWriter *file = (FileWriter *) writer;
 
-	open_output(file, NULL);
+	open_output(file, nullptr);
 	bx_output_check_name(file->output);
 	bx_output_register(file->output, BX_ALL_PARTITIONS, false);
 }
@@ -136,15 +137,15 @@ print_lines(FileWriter *file, BxQuery *query, StringInfo out)
 {
 	BxItems *rows = bx_items_create(bx_query_columns(query));
 	BxEncoder *encoder =
-		rows->desc->natts > 1 ? bx_encoder_create(&file->options, rows->desc) : NULL;
+		rows->desc->natts > 1 ? bx_encoder_create(&file->options, rows->desc) : nullptr;
 	BxPrinter printer;
 
-	bx_query_run(query, NULL, rows);
+	bx_query_run(query, nullptr, rows);
 	bx_print_init(&printer, TupleDescAttr(rows->desc, 0)->atttypid,
 				  file->options.spelling.decimal_mark);
 	for (int row = 0; row < rows->count; row++)
 	{
-		if (encoder != NULL)
+		if (encoder != nullptr)
 		{
 			bx_encoder_row(encoder, bx_items_values(rows, row), bx_items_nulls(rows, row), out);
 			continue;
@@ -163,9 +164,9 @@ add_opening(FileWriter *file)
 
 	bx_sink_mark(file->sink, out);
 	start = out->len;
-	if (file->heading != NULL)
+	if (file->heading != nullptr)
 		print_lines(file, file->heading, out);
-	if (file->encoder != NULL)
+	if (file->encoder != nullptr)
 		bx_encoder_opening(file->encoder, out);
 	bx_sink_encode(file->sink, out, start);
 }
@@ -177,7 +178,7 @@ add_closing(FileWriter *file)
 	int start = out->len;
 
 	bx_encoder_closing(&file->options, out);
-	if (file->footer != NULL)
+	if (file->footer != nullptr)
 		print_lines(file, file->footer, out);
 	bx_sink_encode(file->sink, out, start);
 }
@@ -197,7 +198,7 @@ file_undo(BxWriter *writer)
 static BxProgress
 progress_of(Jsonb *state)
 {
-	return (BxProgress){bx_json_int(state, "size", 0), 0, bx_json_bool(state, "rows", false)};
+	return (BxProgress) {bx_json_int(state, "size", 0), 0, bx_json_bool(state, "rows", false)};
 }
 
 /* Go on with a partition's part from its state. */
@@ -207,7 +208,7 @@ take_up(FileWriter *file, int partition, Jsonb *state)
 	BxProgress progress = progress_of(state);
 
 	check_columns(file, state);
-	if (file->part == NULL || file->part->partition != partition || file->part->handle->fd < 0)
+	if (file->part == nullptr || file->part->partition != partition || file->part->handle->fd < 0)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(file->writer.scope->context);
 
@@ -216,7 +217,7 @@ take_up(FileWriter *file, int partition, Jsonb *state)
 	}
 	file->has_rows = progress.rows;
 	bx_part_rewind(file->part, progress);
-	if (partition == 0 && state == NULL)
+	if (partition == 0 && state == nullptr)
 		add_opening(file);
 	bx_part_keep(file->part);
 }
@@ -227,13 +228,13 @@ file_begin(BxWriter *writer, Jsonb *state)
 	FileWriter *file = (FileWriter *) writer;
 
 	open_output(file, state);
-	if (file->part == NULL && state == NULL)
+	if (file->part == nullptr && state == nullptr)
 		bx_output_remove_unless_saved(file->output);
 	take_up(file, writer->scope->partition, state);
 }
 
 static int
-file_write(BxWriter *writer, const BxItems *items, char *fates)
+file_write(BxWriter *writer, const BxItems *items, BxFate *fates)
 {
 	FileWriter *file = (FileWriter *) writer;
 	BxPart *part = file->part;
@@ -285,10 +286,10 @@ file_save(BxWriter *writer)
 	BxProgress progress = file->part->now;
 	BxJsonBuilder state;
 
-	file->output->unsaved = NULL;
+	file->output->unsaved = nullptr;
 	bx_json_begin(&state);
 	bx_json_put_text(&state, "name", file->output->name);
-	bx_json_put_text(&state, "columns", progress.size > 0 ? file->columns : NULL);
+	bx_json_put_text(&state, "columns", progress.size > 0 ? file->columns : nullptr);
 	bx_json_put_int(&state, "size", progress.size);
 	bx_json_put_bool(&state, "rows", progress.rows);
 	return bx_json_end(&state);
@@ -315,7 +316,7 @@ static void
 file_finish(BxWriter *writer, List *states)
 {
 	FileWriter *file = (FileWriter *) writer;
-	Jsonb *first = states != NIL ? linitial(states) : NULL;
+	Jsonb *first = states != NIL ? linitial(states) : nullptr;
 
 	open_output(file, first);
 	if (!bx_output_is_published(file->output))
@@ -332,7 +333,7 @@ file_finish(BxWriter *writer, List *states)
 
 static const char *const file_identity[] = {
 	"path",	   "server", "format",	 "header",		 "delimiter", "quote",	 "escape",
-	"null_as", "widths", "encoding", "decimal_mark", "formulas",  "newline", NULL};
+	"null_as", "widths", "encoding", "decimal_mark", "formulas",  "newline", nullptr};
 
 const BxWriterRoutine bx_file_writer = {
 	.kind = "to_file",

@@ -19,7 +19,7 @@
 #include "io/http/throttle.h"
 
 /* A signal ends libcurl's wait, unless it comes just before.  This bounds the delay then. */
-#define MAX_POLL_MS 100
+constexpr int MAX_POLL_MS = 100;
 
 typedef struct Slot
 {
@@ -57,7 +57,7 @@ show_waiting(BxClient *client, const char *reason)
 void
 bx_client_show_busy(BxClient *client)
 {
-	show_waiting(client, NULL);
+	show_waiting(client, nullptr);
 }
 
 static void
@@ -82,14 +82,14 @@ bx_client_create(const BxEndpoint *endpoint, int part)
 	BxClient *client = MemoryContextAllocZero(context, sizeof(BxClient));
 
 	client->endpoint = endpoint;
-	client->throttle = (BxThrottle){.endpoint = endpoint, .part = part};
+	client->throttle = (BxThrottle) {.endpoint = endpoint, .part = part};
 	client->slots = MemoryContextAllocZero(context, sizeof(Slot) * endpoint->concurrency);
 	client->scratch = AllocSetContextCreate(context, "batchx HTTP client", ALLOCSET_DEFAULT_SIZES);
 
 	initialized = initialized || curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
-	if (!initialized || (client->multi = curl_multi_init()) == NULL)
+	if (!initialized || (client->multi = curl_multi_init()) == nullptr)
 		bx_transfer_out_of_memory();
-	client->cleanup = (MemoryContextCallback){.func = free_client, .arg = client};
+	client->cleanup = (MemoryContextCallback) {.func = free_client, .arg = client};
 	MemoryContextRegisterResetCallback(context, &client->cleanup);
 	(void) curl_multi_setopt(client->multi, CURLMOPT_MAXCONNECTS, (long) endpoint->concurrency);
 	return client;
@@ -116,7 +116,7 @@ bx_client_add(BxClient *client, BxRequest *request)
 	Slot *slot = client->slots;
 
 	Assert(client->count < client->endpoint->concurrency);
-	while (slot->transfer.request != NULL)
+	while (slot->transfer.request != nullptr)
 		slot++;
 	slot->transfer.request = request;
 	if (request->judged_at == 0)
@@ -141,7 +141,7 @@ vacate(BxClient *client, Slot *slot)
 {
 	stop(client, slot);
 	client->due = list_delete_ptr(client->due, slot);
-	slot->transfer.request = NULL;
+	slot->transfer.request = nullptr;
 	client->count--;
 }
 
@@ -149,10 +149,10 @@ void
 bx_client_cancel(BxClient *client, const BxRequest *request)
 {
 	for (Slot *slot = client->slots; slot < client->slots + client->endpoint->concurrency; slot++)
-		if (slot->transfer.request != NULL &&
-			(request == NULL || slot->transfer.request == request))
+		if (slot->transfer.request != nullptr &&
+			(request == nullptr || slot->transfer.request == request))
 			vacate(client, slot);
-	show_waiting(client, NULL);
+	show_waiting(client, nullptr);
 }
 
 void
@@ -173,7 +173,7 @@ perform(BxClient *client)
 
 	sigprocmask(SIG_BLOCK, &BlockSig, &saved);
 	code = curl_multi_perform(client->multi, &running);
-	sigprocmask(SIG_SETMASK, &saved, NULL);
+	sigprocmask(SIG_SETMASK, &saved, nullptr);
 	if (code != CURLM_OK)
 		elog(ERROR, "libcurl failed: %s", curl_multi_strerror(code));
 	(void) bx_throttle_is_connecting(&client->throttle);
@@ -247,9 +247,9 @@ collect(BxClient *client)
 	CURLMsg *message;
 	int left;
 
-	while ((message = curl_multi_info_read(client->multi, &left)) != NULL)
+	while ((message = curl_multi_info_read(client->multi, &left)) != nullptr)
 	{
-		Slot *slot = NULL;
+		Slot *slot = nullptr;
 		BxRequest *request;
 		bool again;
 
@@ -269,7 +269,7 @@ collect(BxClient *client)
 		if (!again)
 			return request;
 	}
-	return NULL;
+	return nullptr;
 }
 
 static bool
@@ -289,9 +289,9 @@ doze(BxClient *client, TimestampTz until)
 	if (is_running(client))
 	{
 		if (slow || client->throttle.reason != bx_waiting_for_rate)
-			show_waiting(client, slow ? "an HTTP answer" : NULL);
+			show_waiting(client, slow ? "an HTTP answer" : nullptr);
 		pgstat_report_wait_start(PG_WAIT_EXTENSION);
-		(void) curl_multi_poll(client->multi, NULL, 0, (int) Min(timeout, MAX_POLL_MS), NULL);
+		(void) curl_multi_poll(client->multi, nullptr, 0, (int) Min(timeout, MAX_POLL_MS), nullptr);
 		pgstat_report_wait_end();
 		timeout = 0;
 	}
@@ -314,15 +314,16 @@ bx_client_wait(BxClient *client, TimestampTz until)
 	BxRequest *request = collect(client);
 
 	CHECK_FOR_INTERRUPTS();
-	while (request == NULL && client->count > 0)
+	while (request == nullptr && client->count > 0)
 	{
 		drive(client);
-		if ((request = collect(client)) != NULL || client->count == 0 || client->driven_at >= until)
+		if ((request = collect(client)) != nullptr || client->count == 0 ||
+			client->driven_at >= until)
 			break;
 		doze(client, until);
 	}
-	if (request != NULL && client->shown != bx_waiting_for_rate)
-		show_waiting(client, NULL);
+	if (request != nullptr && client->shown != bx_waiting_for_rate)
+		show_waiting(client, nullptr);
 	return request;
 }
 
@@ -354,5 +355,5 @@ bx_client_await_turn(BxClient *client)
 			break;
 		doze(client, DT_NOEND);
 	}
-	show_waiting(client, NULL);
+	show_waiting(client, nullptr);
 }

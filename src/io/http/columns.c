@@ -14,7 +14,7 @@
 #include "io/http/columns.h"
 #include "io/http/secret.h"
 
-#define MAX_NAMED_KEYS 20
+constexpr int MAX_NAMED_KEYS = 20;
 
 static void
 choose(BxHttpColumns *columns, List *chosen)
@@ -57,15 +57,15 @@ BxHttpColumns *
 bx_http_columns(BxReader *reader, BxScope *scope, Jsonb *spec)
 {
 	BxHttpColumns *columns = palloc0(sizeof(BxHttpColumns));
-	const char *stated = bx_json_text(spec, "columns", NULL);
+	const char *stated = bx_json_text(spec, "columns", nullptr);
 
 	columns->reader = reader;
 	columns->scope = scope;
-	columns->spelling = bx_convert_spelling(bx_json_text(spec, "date_order", NULL),
-											bx_json_text(spec, "decimal_mark", NULL));
+	columns->spelling = bx_convert_spelling(bx_json_text(spec, "date_order", nullptr),
+											bx_json_text(spec, "decimal_mark", nullptr));
 	reader->spelling = &columns->spelling;
-	columns->decided = columns->whole = stated == NULL && !OidIsValid(scope->target);
-	columns->stated = stated != NULL || columns->whole;
+	columns->decided = columns->whole = stated == nullptr && !OidIsValid(scope->target);
+	columns->stated = stated != nullptr || columns->whole;
 	offer(columns, bx_offer_columns(scope, columns->whole ? BX_WHOLE_JSON_NAME " jsonb" : stated));
 	return columns;
 }
@@ -132,7 +132,7 @@ lacking_names(const BxHttpColumns *columns, bool with_defaults)
 		BxColumn *column = lfirst(cell);
 
 		if (!columns->wanted[foreach_current_index(cell)] &&
-			(with_defaults || column->fallback == NULL))
+			(with_defaults || column->fallback == nullptr))
 			names = lappend(names, column->name);
 	}
 	return names;
@@ -159,7 +159,7 @@ decide(BxHttpColumns *columns, const BxPage *page)
 
 	memset(columns->wanted, false, sizeof(bool) * list_length(columns->offered));
 	any = bx_http_columns_survey(columns, page);
-	columns->whole = lone != NULL && !list_member_ptr(wanted_columns(columns), lone);
+	columns->whole = lone != nullptr && !list_member_ptr(wanted_columns(columns), lone);
 	lacking = lacking_names(columns, !any);
 	if (!columns->whole && (!any || (!columns->stated && lacking != NIL && columns->extra != NIL)))
 		ereport(
@@ -192,7 +192,7 @@ restore(BxHttpColumns *columns, Jsonb *position)
 			columns->decided = columns->wanted[found] = true;
 	}
 	columns->whole = columns->decided && bx_json_bool(position, "whole", false) &&
-					 bx_offer_lone(columns->offered, true) != NULL;
+					 bx_offer_lone(columns->offered, true) != nullptr;
 }
 
 void
@@ -200,7 +200,7 @@ bx_http_columns_adopt(BxHttpColumns *columns, Jsonb *position, const BxPage *pag
 {
 	if (!columns->decided)
 		restore(columns, position);
-	if (!columns->decided && page != NULL)
+	if (!columns->decided && page != nullptr)
 		decide(columns, page);
 	for (int i = 0; columns->decided && i < list_length(columns->offered); i++)
 		if (columns->wanted[i] != list_member_ptr(columns->chosen, list_nth(columns->offered, i)))

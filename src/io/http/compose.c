@@ -111,9 +111,9 @@ row_placeholder(const char *name, void *arg)
 	Datum value;
 
 	if (column < 0)
-		return bx_json_text(composer->values, name, NULL);
+		return bx_json_text(composer->values, name, nullptr);
 	if (composer->row_nulls[column])
-		return NULL;
+		return nullptr;
 	printer = &composer->printers[column];
 	value = composer->row_values[column];
 	if (printer->category != TYPCATEGORY_STRING && printer->category != TYPCATEGORY_NUMERIC)

@@ -13,7 +13,7 @@
 #include "io/http/utf8.h"
 #include "job/spec.h"
 
-#define DEFAULT_TIMEOUT_MS 30000
+constexpr int DEFAULT_TIMEOUT_MS = 30000;
 
 /* Stands for a value while a definition is checked; it suits a host, a port and a path. */
 #define SAMPLE_VALUE "1"
@@ -51,12 +51,12 @@ fill_url(StringInfo out, const char *name, void *arg)
 	const Filling *filling = arg;
 	const char *value = filling->lookup(name, filling->arg);
 
-	if (value == NULL)
+	if (value == nullptr)
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 				errmsg("the value for {%s} in the URL is NULL", name));
 
 	/* Without its last segment, the URL of one thing is the URL of them all. */
-	if (*value == '\0' && strchr(out->data, '?') == NULL)
+	if (*value == '\0' && strchr(out->data, '?') == nullptr)
 		ereport(ERROR, errcode(ERRCODE_ZERO_LENGTH_CHARACTER_STRING),
 				errmsg("the value for {%s} in the URL's path is empty", name));
 	bx_url_append_value(out, value);
@@ -106,13 +106,14 @@ bx_endpoint_follow(const BxEndpoint *endpoint, const char *from, const char *ref
 	char *target;
 	BxUrl url;
 
-	if (bx_url_parse(psprintf("%s%s", endpoint->root, from), bx_url_tidy(reference), &url) != NULL)
-		return NULL;
+	if (bx_url_parse(psprintf("%s%s", endpoint->root, from), bx_url_tidy(reference), &url) !=
+		nullptr)
+		return nullptr;
 	target = bx_url_target(endpoint->root, &url);
 
 	/* A link often repeats the user mapping's fields, and a target is stored. */
 	foreach(cell, names)
-		if (target != NULL && bx_json_has(query, lfirst(cell)))
+		if (target != nullptr && bx_json_has(query, lfirst(cell)))
 			target = bx_url_set_field(target, lfirst(cell), "");
 	return target;
 }
@@ -123,7 +124,7 @@ path_start(const char *url)
 {
 	const char *at = url + strcspn(url, ":/?");
 
-	return strncmp(at, "://", 3) == 0 ? at + 3 + strcspn(at + 3, "/?") : NULL;
+	return strncmp(at, "://", 3) == 0 ? at + 3 + strcspn(at + 3, "/?") : nullptr;
 }
 
 static void
@@ -134,12 +135,12 @@ locate_alone(BxEndpoint *endpoint, const char *text)
 	const char *problem;
 	BxUrl url;
 
-	if (path == NULL)
+	if (path == nullptr)
 		refuse_url("It must begin with http:// or https://", "A relative URL needs a server.");
 	problem = bx_url_parse(
-		NULL, bx_template_expand(pnstrdup(text, path - text), fill_url, &filling), &url);
-	if (problem != NULL)
-		refuse_url(problem, NULL);
+		nullptr, bx_template_expand(pnstrdup(text, path - text), fill_url, &filling), &url);
+	if (problem != nullptr)
+		refuse_url(problem, nullptr);
 
 	endpoint->root = url.origin;
 	endpoint->template = *path == '/' ? path : psprintf("/%s", path);
@@ -156,10 +157,10 @@ locate_on_server(BxEndpoint *endpoint, const char *text)
 	char *root;
 	char *last;
 
-	if ((problem = bx_url_parse(NULL, endpoint->service.url, &url)) != NULL)
+	if ((problem = bx_url_parse(nullptr, endpoint->service.url, &url)) != nullptr)
 		refuse_url(problem, "Mend the server's url.");
-	if (path_start(text) != NULL || strncmp(text, "//", 2) == 0)
-		refuse_url("With a server, it must be relative to the server's url", NULL);
+	if (path_start(text) != nullptr || strncmp(text, "//", 2) == 0)
+		refuse_url("With a server, it must be relative to the server's url", nullptr);
 
 	root = psprintf("%s%s", url.origin, url.path);
 	last = root + strlen(root) - 1;
@@ -174,12 +175,12 @@ locate(BxEndpoint *endpoint, const char *url)
 {
 	const char *text = pnstrdup(url, strcspn(url, "#"));
 
-	if (endpoint->service.url != NULL)
+	if (endpoint->service.url != nullptr)
 		locate_on_server(endpoint, text);
 	else
 		locate_alone(endpoint, text);
-	if (bx_url_climbs(expand_url(endpoint->template, sample_value, NULL), true))
-		refuse_url("Its path cannot hold \".\" or \"..\"", NULL);
+	if (bx_url_climbs(expand_url(endpoint->template, sample_value, nullptr), true))
+		refuse_url("Its path cannot hold \".\" or \"..\"", nullptr);
 }
 
 static void
@@ -199,7 +200,7 @@ bx_endpoint_header(const BxEndpoint *endpoint, const char *name)
 		if (strcspn(lfirst(cell), ":;") == length &&
 			pg_strncasecmp(lfirst(cell), name, length) == 0)
 			return lfirst(cell);
-	return NULL;
+	return nullptr;
 }
 
 /* Adds a header, in place of any with that name. */
@@ -245,7 +246,7 @@ fill_header(StringInfo out, const char *name, void *arg)
 static bool
 has_placeholder(const char *value)
 {
-	for (const char *at = value; (at = strchr(at, '{')) != NULL;)
+	for (const char *at = value; (at = strchr(at, '{')) != nullptr;)
 	{
 		size_t length = strspn(++at, BX_WORD_CHARS);
 
@@ -261,7 +262,7 @@ add_headers(BxEndpoint *endpoint, Jsonb *headers, bool templates)
 	List *names;
 	ListCell *cell;
 
-	if (headers != NULL && !JB_ROOT_IS_OBJECT(headers))
+	if (headers != nullptr && !JB_ROOT_IS_OBJECT(headers))
 		refuse_header("headers must be a JSON object", "Write it as '{\"Name\": \"value\"}'.");
 	names = bx_json_keys(headers);
 	foreach(cell, names)
@@ -269,7 +270,7 @@ add_headers(BxEndpoint *endpoint, Jsonb *headers, bool templates)
 		char *value = bx_json_as_text(bx_json_member(headers, lfirst(cell)));
 
 		check_header_name(lfirst(cell));
-		if (value == NULL)
+		if (value == nullptr)
 			continue;
 		if (templates && has_placeholder(value))
 			value = bx_template_expand(value, fill_header, endpoint->scope);
@@ -283,18 +284,18 @@ static void
 choose_headers(BxEndpoint *endpoint, Jsonb *spec)
 {
 	const BxService *service = &endpoint->service;
-	char *credentials = NULL;
+	char *credentials = nullptr;
 
 	set_header(endpoint, "User-Agent", "batchx/" BX_VERSION);
 	set_header(endpoint, "Accept", "application/json, */*;q=0.5");
 	add_headers(endpoint, bx_json_member(spec, "headers"), true);
 	add_headers(endpoint, service->headers, false);
 
-	if (service->bearer != NULL)
+	if (service->bearer != nullptr)
 		credentials = psprintf("Bearer %s", service->bearer);
-	else if (service->user != NULL || service->password != NULL)
+	else if (service->user != nullptr || service->password != nullptr)
 		credentials = psprintf("Basic %s", bx_secret_basic(service->user, service->password));
-	if (credentials != NULL)
+	if (credentials != nullptr)
 		set_header(endpoint, "Authorization", credentials);
 	endpoint->secrets = bx_secret_add(endpoint->secrets, credentials);
 }
@@ -327,7 +328,7 @@ bx_endpoint_create(BxScope *scope, Jsonb *spec, const char *const *methods)
 	BxEndpoint *endpoint = palloc0(sizeof(BxEndpoint));
 
 	endpoint->scope = scope;
-	endpoint->service = bx_server_service(bx_json_text(spec, "server", NULL));
+	endpoint->service = bx_server_service(bx_json_text(spec, "server", nullptr));
 	endpoint->method = methods[bx_spec_choice(spec, "method", methods, 0)];
 	endpoint->timeout =
 		Min(bx_spec_millis(spec, "request_timeout", DEFAULT_TIMEOUT_MS), PG_INT32_MAX);

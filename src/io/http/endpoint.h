@@ -8,7 +8,7 @@
 #include "io/scope.h"
 #include "io/server.h"
 
-#define BX_MAX_CONCURRENCY 256
+constexpr int BX_MAX_CONCURRENCY = 256;
 
 typedef struct BxEndpoint
 {

@@ -40,7 +40,8 @@ bx_envelope_names_next(const char *path)
 static bool
 is_blank(const char *value)
 {
-	return value == NULL || *value == '\0' || strcmp(value, "0") == 0 || strcmp(value, "-1") == 0;
+	return value == nullptr || *value == '\0' || strcmp(value, "0") == 0 ||
+		   strcmp(value, "-1") == 0;
 }
 
 BxClues
@@ -48,14 +49,14 @@ bx_envelope_clues(Jsonb *envelope)
 {
 	Jsonb *leaves = bx_json_leaves(envelope);
 	List *paths = bx_json_keys(leaves);
-	BxClues clues = {0};
+	BxClues clues = {};
 	ListCell *cell;
 
 	foreach(cell, paths)
 	{
 		char *path = lfirst(cell);
 		Jsonb *leaf = bx_json_member(leaves, path);
-		char *text = leaf != NULL && JB_ROOT_IS_SCALAR(leaf) ? bx_json_as_text(leaf) : NULL;
+		char *text = leaf != nullptr && JB_ROOT_IS_SCALAR(leaf) ? bx_json_as_text(leaf) : nullptr;
 		bool yes;
 
 		if (is_blank(text))
@@ -70,9 +71,9 @@ bx_envelope_clues(Jsonb *envelope)
 			else if (is_named(path, yes ? EARLIER : FIRST))
 				clues.earlier = path;
 		}
-		else if (clues.next == NULL && bx_envelope_names_next(path))
+		else if (clues.next == nullptr && bx_envelope_names_next(path))
 			clues.next = path;
-		else if (clues.cursor == NULL && is_named(path, CURSOR) && !is_named(path, BACKWARD))
+		else if (clues.cursor == nullptr && is_named(path, CURSOR) && !is_named(path, BACKWARD))
 		{
 			clues.cursor = path;
 			clues.cursor_value = text;

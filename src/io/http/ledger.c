@@ -18,7 +18,7 @@
 #include "io/http/pack.h"
 #include "io/http/slice.h"
 
-#define FORMAT_VERSION 1
+constexpr int FORMAT_VERSION = 1;
 
 struct BxLedger
 {
@@ -114,7 +114,7 @@ bx_ledger_folder(BxLedger *ledger, const char *name)
 
 	if (!found)
 	{
-		*folder = (BxFolder){.id = id};
+		*folder = (BxFolder) {.id = id};
 		ledger->folders = append(ledger, ledger->folders, folder);
 		ledger->unloaded = append(ledger, ledger->unloaded, folder);
 	}
@@ -149,9 +149,9 @@ pack_entry(StringInfo out, const BxEntry *entry)
 	pq_sendint64(out, request->not_before);
 	bx_pack_text(out, request->key);
 	bx_pack_text(out, request->target);
-	bx_pack_text(out, accepted ? NULL : request->body);
+	bx_pack_text(out, accepted ? nullptr : request->body);
 	pq_sendint32(out, accepted ? request->answer.status : 0);
-	bx_pack_bytes(out, accepted ? request->answer.body : NULL, request->answer.length);
+	bx_pack_bytes(out, accepted ? request->answer.body : nullptr, request->answer.length);
 }
 
 static void
@@ -165,9 +165,9 @@ unpack_entry(StringInfo in, BxEntry *entry)
 	entry->members = (int) pq_getmsgint(in, 4);
 	request->tries = (int) pq_getmsgint(in, 4);
 	request->not_before = pq_getmsgint64(in);
-	request->key = bx_unpack_bytes(in, NULL);
-	request->target = bx_unpack_bytes(in, NULL);
-	request->body = bx_unpack_bytes(in, NULL);
+	request->key = bx_unpack_bytes(in, nullptr);
+	request->target = bx_unpack_bytes(in, nullptr);
+	request->body = bx_unpack_bytes(in, nullptr);
 	request->answer.status = (int) pq_getmsgint(in, 4);
 	request->answer.body = bx_unpack_bytes(in, &request->answer.length);
 
@@ -192,7 +192,7 @@ bx_ledger_load(BxLedger *ledger)
 	foreach(cell, found)
 	{
 		BxStaged *staged = lfirst(cell);
-		BxFolder *folder = hash_search(ledger->by_id, &staged->seq, HASH_FIND, NULL);
+		BxFolder *folder = hash_search(ledger->by_id, &staged->seq, HASH_FIND, nullptr);
 		StringInfoData in = bx_unpack_begin(staged->data);
 
 		if (pq_getmsgbyte(&in) != FORMAT_VERSION)
@@ -227,7 +227,7 @@ bx_ledger_claim(BxLedger *ledger, BxFolder *folder, BxMatch match, uint64 digest
 		if (matches)
 			return entry;
 	}
-	return NULL;
+	return nullptr;
 }
 
 void
@@ -279,7 +279,7 @@ static BxStaged
 pack_folder(const BxFolder *folder)
 {
 	bool effect = false;
-	StringInfoData out = {0};
+	StringInfoData out = {};
 	ListCell *cell;
 
 	foreach(cell, folder->entries)
@@ -288,7 +288,7 @@ pack_folder(const BxFolder *folder)
 
 		if (entry->delivered >= entry->members)
 			continue;
-		if (out.data == NULL)
+		if (out.data == nullptr)
 		{
 			pq_begintypsend(&out);
 			pq_sendbyte(&out, FORMAT_VERSION);
@@ -296,7 +296,7 @@ pack_folder(const BxFolder *folder)
 		pack_entry(&out, entry);
 		effect |= may_be_applied(entry);
 	}
-	return (BxStaged){folder->id, out.data ? pq_endtypsend(&out) : NULL, effect};
+	return (BxStaged) {folder->id, out.data ? pq_endtypsend(&out) : nullptr, effect};
 }
 
 static bool
@@ -326,7 +326,7 @@ store(BxLedger *ledger, bool settling)
 		if (!folder->changed && !has_deliveries(folder))
 			continue;
 		kept[nkept] = pack_folder(folder);
-		if (kept[nkept].data != NULL)
+		if (kept[nkept].data != nullptr)
 			nkept++;
 		else
 			gone[ngone++] = folder->id;

@@ -64,10 +64,10 @@ has_next(const char *relations)
 char *
 bx_link_next(const char *header)
 {
-	for (const char *at = header; (at = strchr(at, '<')) != NULL;)
+	for (const char *at = header; (at = strchr(at, '<')) != nullptr;)
 	{
 		char *reference;
-		char *relations = NULL;
+		char *relations = nullptr;
 		bool anchored = false;
 
 		at++;
@@ -78,14 +78,14 @@ bx_link_next(const char *header)
 			char *name = take_until(&at, SPACES "=;,");
 			char *value = take_char(&at, '=') ? take_value(&at) : "";
 
-			if (relations == NULL && pg_strcasecmp(name, "rel") == 0)
+			if (relations == nullptr && pg_strcasecmp(name, "rel") == 0)
 				relations = value;
 
 			/* Such a link says what follows something else. */
 			anchored |= pg_strcasecmp(name, "anchor") == 0 && *value != '\0';
 		}
-		if (relations != NULL && !anchored && has_next(relations))
+		if (relations != nullptr && !anchored && has_next(relations))
 			return reference;
 	}
-	return NULL;
+	return nullptr;
 }

@@ -24,7 +24,7 @@ folder_of(BxOutbox *outbox, BxChunk *chunk, int item)
 static char *
 keep(const BxOutbox *outbox, const char *text)
 {
-	return text ? MemoryContextStrdup(bx_ledger_context(outbox->ledger), text) : NULL;
+	return text ? MemoryContextStrdup(bx_ledger_context(outbox->ledger), text) : nullptr;
 }
 
 static char *
@@ -32,7 +32,7 @@ new_key(const BxOutbox *outbox)
 {
 	LOCAL_FCINFO(call, 0);
 
-	InitFunctionCallInfoData(*call, NULL, 0, InvalidOid, NULL, NULL);
+	InitFunctionCallInfoData(*call, nullptr, 0, InvalidOid, nullptr, nullptr);
 	return keep(outbox, DatumGetCString(DirectFunctionCall1(uuid_out, gen_random_uuid(call))));
 }
 
@@ -73,7 +73,7 @@ digest_item(const BxItems *items, int item)
 static void
 note_sources(BxOutbox *outbox, const BxChunk *chunk)
 {
-	const BxOutRow *last = NULL;
+	const BxOutRow *last = nullptr;
 	ListCell *cell;
 
 	foreach(cell, outbox->rows)
@@ -85,7 +85,7 @@ note_sources(BxOutbox *outbox, const BxChunk *chunk)
 		row->source =
 			last && last->item == row->item ? last->source : digest_item(chunk->items, row->item);
 		last = row;
-		if (row->own != NULL)
+		if (row->own != nullptr)
 			row->own->source = row->source;
 	}
 }
@@ -99,7 +99,7 @@ claim_entries(BxOutbox *outbox, BxMatch match)
 	{
 		BxOutRow *row = lfirst(cell);
 
-		if (row->own == NULL)
+		if (row->own == nullptr)
 			row->own = bx_ledger_claim(outbox->ledger, row->folder, match,
 									   match == BX_MATCH_SOURCE ? row->source : row->digest);
 	}
@@ -128,7 +128,7 @@ find_own_entries(BxOutbox *outbox, BxChunk *chunk)
 	{
 		BxOutRow *row = lfirst(cell);
 
-		if (row->own == NULL)
+		if (row->own == nullptr)
 			row->own = bx_ledger_add(outbox->ledger, row->folder);
 		row->own->item = row->item;
 	}
@@ -138,10 +138,10 @@ find_own_entries(BxOutbox *outbox, BxChunk *chunk)
 static void
 fill(const BxOutbox *outbox, BxEntry *entry, const char *key, const BxOutRow *content)
 {
-	entry->request = (BxRequest){.context = entry->request.context,
-								 .key = key,
-								 .target = keep(outbox, content->target),
-								 .body = keep(outbox, content->body)};
+	entry->request = (BxRequest) {.context = entry->request.context,
+								  .key = key,
+								  .target = keep(outbox, content->target),
+								  .body = keep(outbox, content->body)};
 	entry->digest = content->digest;
 	bx_ledger_set_state(entry, BX_ENTRY_OPEN);
 }
@@ -157,8 +157,8 @@ assign_singly(BxOutbox *outbox)
 		BxEntry *entry = row->carrier = row->own;
 
 		/* A refusal is reported first, or content that is never the same would hide it. */
-		if (entry->state == BX_ENTRY_OPEN && entry->error == NULL &&
-			(entry->request.key == NULL || entry->digest != row->digest))
+		if (entry->state == BX_ENTRY_OPEN && entry->error == nullptr &&
+			(entry->request.key == nullptr || entry->digest != row->digest))
 			fill(outbox, entry, new_key(outbox), row);
 		outbox->requests = lappend(outbox->requests, entry);
 	}
@@ -170,11 +170,11 @@ carrier_of(BxOutbox *outbox, const BxEntry *member)
 {
 	BxFolder *folder;
 
-	if (member->request.key == NULL)
-		return NULL;
+	if (member->request.key == nullptr)
+		return nullptr;
 	folder = bx_ledger_folder(outbox->ledger, member->request.key);
 	bx_ledger_load(outbox->ledger);
-	return folder->entries != NIL ? linitial(folder->entries) : NULL;
+	return folder->entries != NIL ? linitial(folder->entries) : nullptr;
 }
 
 static BxOutRow
@@ -205,7 +205,7 @@ bundle(BxOutbox *outbox, List *rows)
 	BxEntry *carrier = ((BxOutRow *) linitial(rows))->carrier;
 	ListCell *cell;
 
-	if (carrier == NULL || carrier->digest != joined.digest)
+	if (carrier == nullptr || carrier->digest != joined.digest)
 	{
 		char *key = new_key(outbox);
 		BxFolder *folder = bx_ledger_folder(outbox->ledger, key);
@@ -238,8 +238,9 @@ assign_together(BxOutbox *outbox)
 		BxOutRow *row = lfirst(cell);
 
 		row->carrier = carrier_of(outbox, row->own);
-		if (row->carrier == NULL || (row->carrier->state == BX_ENTRY_OPEN &&
-									 row->carrier->error == NULL && row->own->error == NULL))
+		if (row->carrier == nullptr ||
+			(row->carrier->state == BX_ENTRY_OPEN && row->carrier->error == nullptr &&
+			 row->own->error == nullptr))
 			loose = lappend(loose, row);
 	}
 	if (loose != NIL)

@@ -16,7 +16,7 @@ static inline void
 bx_pack_bytes(StringInfo out, const char *bytes, size_t length)
 {
 	pq_sendint32(out, bytes ? length : -1);
-	if (bytes != NULL)
+	if (bytes != nullptr)
 		pq_sendbytes(out, bytes, (int) length);
 }
 
@@ -29,7 +29,7 @@ bx_pack_text(StringInfo out, const char *text)
 static inline StringInfoData
 bx_unpack_begin(bytea *data)
 {
-	return (StringInfoData){.data = VARDATA(data), .len = (int) VARSIZE(data) - VARHDRSZ};
+	return (StringInfoData) {.data = VARDATA(data), .len = (int) VARSIZE(data) - VARHDRSZ};
 }
 
 /* A copy that ends in a zero byte, or NULL.  "length" may be NULL. */
@@ -37,11 +37,11 @@ static inline char *
 bx_unpack_bytes(StringInfo in, size_t *length)
 {
 	int size = (int) pq_getmsgint(in, 4);
-	char *bytes = size >= 0 ? palloc0(size + 1) : NULL;
+	char *bytes = size >= 0 ? palloc0(size + 1) : nullptr;
 
-	if (bytes != NULL)
+	if (bytes != nullptr)
 		pq_copymsgbytes(in, bytes, size);
-	if (length != NULL)
+	if (length != nullptr)
 		*length = Max(size, 0);
 	return bytes;
 }

@@ -44,15 +44,15 @@ find_keys(BxJsonPath *path, const char *text)
 BxJsonPath
 bx_jsonpath_option(Jsonb *spec, const char *option)
 {
-	const char *text = bx_json_text(spec, option, NULL);
-	BxJsonPath path = {.text = text, .plain = text == NULL};
+	const char *text = bx_json_text(spec, option, nullptr);
+	BxJsonPath path = {.text = text, .plain = text == nullptr};
 	BxFault fault;
 
-	if (text == NULL)
+	if (text == nullptr)
 		return path;
 	text += strspn(text, " ");
 	path.lax = starts_with(text, "lax ");
-	path.plural = path.lax || strpbrk(text, "*?[(") != NULL;
+	path.plural = path.lax || strpbrk(text, "*?[(") != nullptr;
 	if (!path.lax && !starts_with(text, "strict "))
 		text = psprintf("strict %s%s", *text == '$' ? "" : "$.", text);
 
@@ -75,11 +75,11 @@ apply_path(PGFunction function, const BxJsonPath *path, Jsonb *document, Datum *
 	LOCAL_FCINFO(call, 4);
 
 	bx_json_begin(&variables);
-	InitFunctionCallInfoData(*call, NULL, 4, InvalidOid, NULL, NULL);
-	call->args[0] = (NullableDatum){.value = JsonbPGetDatum(document)};
-	call->args[1] = (NullableDatum){.value = path->compiled};
-	call->args[2] = (NullableDatum){.value = JsonbPGetDatum(bx_json_end(&variables))};
-	call->args[3] = (NullableDatum){.value = BoolGetDatum(true)};
+	InitFunctionCallInfoData(*call, nullptr, 4, InvalidOid, nullptr, nullptr);
+	call->args[0] = (NullableDatum) {.value = JsonbPGetDatum(document)};
+	call->args[1] = (NullableDatum) {.value = path->compiled};
+	call->args[2] = (NullableDatum) {.value = JsonbPGetDatum(bx_json_end(&variables))};
+	call->args[3] = (NullableDatum) {.value = BoolGetDatum(true)};
 	*result = function(call);
 	return !call->isnull;
 }
@@ -90,13 +90,13 @@ first_match(const BxJsonPath *path, Jsonb *document)
 	Datum result;
 
 	return apply_path(jsonb_path_query_first, path, document, &result) ? DatumGetJsonbP(result)
-																	   : NULL;
+																	   : nullptr;
 }
 
 static bool
 is_array(const JsonbValue *value)
 {
-	return value != NULL && value->type == jbvBinary &&
+	return value != nullptr && value->type == jbvBinary &&
 		   JsonContainerIsArray(value->val.binary.data);
 }
 
@@ -108,17 +108,18 @@ select_items(const BxJsonPath *path, Jsonb *document)
 	Jsonb *matches;
 	JsonbValue *first;
 
-	if (path->text == NULL)
+	if (path->text == nullptr)
 		return document;
 	if (!path->plural)
 		return first_match(path, document);
 	if (!apply_path(jsonb_path_exists, path, document, &result) ||
 		!apply_path(jsonb_path_query_array, path, document, &result))
-		return NULL;
+		return nullptr;
 
 	matches = DatumGetJsonbP(result);
 	first = getIthJsonbValueFromContainer(&matches->root, 0);
-	if (JB_ROOT_COUNT(matches) == 1 && is_array(first) && strstr(path->text, EVERY_ELEMENT) == NULL)
+	if (JB_ROOT_COUNT(matches) == 1 && is_array(first) &&
+		strstr(path->text, EVERY_ELEMENT) == nullptr)
 		return JsonbValueToJsonb(first);
 	return matches;
 }
@@ -138,7 +139,7 @@ holds_list(Jsonb *object)
 		if (token != WJB_VALUE || !is_array(&value))
 			continue;
 		first = getIthJsonbValueFromContainer(value.val.binary.data, 0);
-		if (first == NULL || first->type == jbvBinary)
+		if (first == nullptr || first->type == jbvBinary)
 			return true;
 	}
 	return false;
@@ -156,7 +157,7 @@ take_items(BxPage *page, const BxSlices *slices)
 static void
 take_found(BxPage *page, Jsonb *found)
 {
-	char *text = JsonbToCString(NULL, &found->root, (int) VARSIZE(found));
+	char *text = JsonbToCString(nullptr, &found->root, (int) VARSIZE(found));
 	BxSlices slices;
 
 	if (JB_ROOT_IS_OBJECT(found))
@@ -173,11 +174,11 @@ parse_whole(BxPage *page, const BxEndpoint *endpoint, const BxJsonPath *path)
 	Jsonb *document = bx_request_json(endpoint, &page->request, &page->error);
 	Jsonb *found;
 
-	if (document == NULL)
+	if (document == nullptr)
 		return;
 	page->envelope = document;
 
-	if ((found = select_items(path, document)) == NULL)
+	if ((found = select_items(path, document)) == nullptr)
 		page->error = bx_request_bad_answer(
 			endpoint, &page->request, ERRCODE_SQL_JSON_MEMBER_NOT_FOUND,
 			psprintf("the answer has nothing at items_path %s", path->text),
@@ -186,9 +187,9 @@ parse_whole(BxPage *page, const BxEndpoint *endpoint, const BxJsonPath *path)
 	{
 		take_found(page, found);
 		page->listed = JB_ROOT_IS_ARRAY(found);
-		page->wrapped = path->text == NULL && JB_ROOT_IS_OBJECT(found) && holds_list(found);
+		page->wrapped = path->text == nullptr && JB_ROOT_IS_OBJECT(found) && holds_list(found);
 	}
-	else if (bx_json_as_text(found) != NULL)
+	else if (bx_json_as_text(found) != nullptr)
 		page->error = bx_request_bad_answer(
 			endpoint, &page->request, ERRCODE_SQL_JSON_ARRAY_NOT_FOUND,
 			"its items are neither an array nor an object", "Say where they are with items_path.");
@@ -198,18 +199,18 @@ parse_whole(BxPage *page, const BxEndpoint *endpoint, const BxJsonPath *path)
 static bool
 parse_plainly(BxPage *page, const BxJsonPath *path, const BxJsonPath *next_path)
 {
-	char *text = path->plain && next_path->plain ? bx_request_text(&page->request) : NULL;
+	char *text = path->plain && next_path->plain ? bx_request_text(&page->request) : nullptr;
 	BxSlices slices;
 
-	if (text == NULL || !bx_slice_array(text, (int) strlen(text), path->keys, &slices))
+	if (text == nullptr || !bx_slice_array(text, (int) strlen(text), path->keys, &slices))
 		return false;
 
 	/* Without next_path, only the first page and empty ones are searched for clues. */
-	if (next_path->text != NULL || page->place.number == 0 || slices.count == 0)
+	if (next_path->text != nullptr || page->place.number == 0 || slices.count == 0)
 		page->envelope =
 			bx_slice_parse(bx_slice_of(psprintf("%s[]%s", pnstrdup(text, slices.array.text - text),
 												slices.array.text + slices.array.length)));
-	if (next_path->text != NULL && page->envelope == NULL)
+	if (next_path->text != nullptr && page->envelope == nullptr)
 		return false;
 	take_items(page, &slices);
 	page->listed = true;
@@ -230,11 +231,11 @@ bx_page_parse(BxPage *page, const BxEndpoint *endpoint, const BxJsonPath *items_
 		parse_whole(page, endpoint, items_path);
 	bx_utf8_end(converting);
 
-	if (next_path->text != NULL && page->envelope != NULL)
+	if (next_path->text != nullptr && page->envelope != nullptr)
 		page->at_next = first_match(next_path, page->envelope);
-	if (page->error != NULL)
+	if (page->error != nullptr)
 	{
 		page->count = 1;
-		page->digest = bx_slice_digest((BxSlice){answer->body, (int) answer->length}, 0);
+		page->digest = bx_slice_digest((BxSlice) {answer->body, (int) answer->length}, 0);
 	}
 }

@@ -14,13 +14,13 @@
 #include "io/http/pager.h"
 
 /* How long pages are held back in the hope of a full chunk. */
-#define PATIENCE_MS 1000
+constexpr int PATIENCE_MS = 1000;
 
-#define TEND_MS 1
+constexpr int TEND_MS = 1;
 
 /* Bounds on the pages that wait for the next chunk, beyond one round of requests. */
-#define AHEAD_PAGES 256
-#define AHEAD_BYTES ((Size) 8 * 1024 * 1024)
+constexpr int AHEAD_PAGES = 256;
+constexpr Size AHEAD_BYTES = (Size) 8 * 1024 * 1024;
 
 BxPager *
 bx_pager_create(BxPaging *paging, int part)
@@ -29,9 +29,9 @@ bx_pager_create(BxPaging *paging, int part)
 	BxPager *pager = MemoryContextAllocZero(endpoint->scope->context, sizeof(BxPager));
 
 	pager->paging = paging;
-	pager->stash = (BxStash){endpoint, bx_scope_shelf(endpoint->scope, part, BX_ALL_PARTITIONS)};
+	pager->stash = (BxStash) {endpoint, bx_scope_shelf(endpoint->scope, part, BX_ALL_PARTITIONS)};
 	pager->client = bx_client_create(endpoint, part);
-	pager->probe = (BxProbe){.paging = paging, .client = pager->client};
+	pager->probe = (BxProbe) {.paging = paging, .client = pager->client};
 	pager->stride = paging->page_size;
 	return pager;
 }
@@ -50,7 +50,7 @@ forget(BxPager *pager, int index)
 	if (!page->answered)
 		bx_client_cancel(pager->client, &page->request);
 	else if (page == pager->short_page)
-		pager->short_page = NULL;
+		pager->short_page = nullptr;
 	pager->pages = list_delete_nth_cell(pager->pages, index);
 	MemoryContextDelete(page->request.context);
 }
@@ -72,7 +72,7 @@ add_page(BxPager *pager, const BxPageMark *place)
 	BxPage *page = palloc0(sizeof(BxPage));
 
 	page->place = *place;
-	page->place.token = place->token ? pstrdup(place->token) : NULL;
+	page->place.token = place->token ? pstrdup(place->token) : nullptr;
 	page->request = bx_paging_request(paging, &page->place);
 	MemoryContextSwitchTo(parent);
 	pager->pages = lappend(pager->pages, page);
@@ -112,7 +112,7 @@ most_guesses(const BxPager *pager)
 	Size room = Min(AHEAD_BYTES / Max(pager->page_bytes, 1), AHEAD_PAGES);
 
 	if (!pager->steady || !bx_paging_counts(pager->paging) || concurrency == 1 ||
-		pager->short_page != NULL)
+		pager->short_page != nullptr)
 		return 0;
 	return concurrency + (int) Min(wanted, room);
 }
@@ -139,7 +139,7 @@ await_page(BxPager *pager, TimestampTz until)
 	BxPage *page;
 
 	ask_for_more(pager);
-	if ((page = (BxPage *) bx_client_wait(pager->client, until)) == NULL)
+	if ((page = (BxPage *) bx_client_wait(pager->client, until)) == nullptr)
 		return false;
 	page->answered = true;
 	if (page->request.answer.length < pager->page_bytes / 2 ||
@@ -174,7 +174,7 @@ raise_failure(const BxPaging *paging, const BxPage *page)
 {
 	ErrorData *error = bx_request_error(paging->endpoint, &page->request, false);
 
-	if (bx_paging_counts(paging) && page->place.number > 0 && error->hint == NULL &&
+	if (bx_paging_counts(paging) && page->place.number > 0 && error->hint == nullptr &&
 		bx_request_outcome(&page->request) == BX_OUTCOME_REFUSED)
 		error->hint = pstrdup(
 			"If the service answers so after its last page, follow its next links with paging => 'link'.");
@@ -193,7 +193,7 @@ parse(BxPager *pager, BxPage *page)
 	bx_page_parse(page, endpoint, &paging->items_path, &paging->next_path);
 
 	/* A consumed page cannot be asked for again, so it is a bad record that may be skipped. */
-	if (page->error != NULL && !paging->consumes)
+	if (page->error != nullptr && !paging->consumes)
 		bx_request_raise(endpoint, page->error);
 	bx_paging_follow(paging, page);
 	if (page->last && paging->consumes)
@@ -221,9 +221,10 @@ advance(BxPager *pager)
 	pager->stride = page->count;
 	pager->page_bytes = page->request.answer.length;
 	if (page == pager->short_page)
-		pager->short_page = NULL;
-	guess = pager->ready < list_length(pager->pages) ? list_nth(pager->pages, pager->ready) : NULL;
-	if (guess != NULL && !page->last && guess->place.at == page->next.at)
+		pager->short_page = nullptr;
+	guess =
+		pager->ready < list_length(pager->pages) ? list_nth(pager->pages, pager->ready) : nullptr;
+	if (guess != nullptr && !page->last && guess->place.at == page->next.at)
 		guess->place = page->next;
 	else
 		forget_guesses(pager);
@@ -245,7 +246,7 @@ move_to(BxPager *pager, const BxPageMark *place, int skip)
 	if (!pager->sound)
 	{
 		/* This takes with it a probe that an error cut short. */
-		bx_client_cancel(pager->client, NULL);
+		bx_client_cancel(pager->client, nullptr);
 		bx_paging_forget(pager->paging);
 		pager->probe.pages = 0;
 	}

@@ -15,16 +15,16 @@
 #include "job/spec.h"
 #include "util/attempt.h"
 
-#define DEFAULT_PAGE_SIZE 100
-#define RECENT_TOKENS 4096
+constexpr int DEFAULT_PAGE_SIZE = 100;
+constexpr int RECENT_TOKENS = 4096;
 
 /* A queue may hold the same message twice, so this many pages of just that one are believed. */
-#define MAX_SAME_MESSAGE 10
+constexpr int MAX_SAME_MESSAGE = 10;
 
 /* A search may go through many pages that have no match, but not for ever. */
-#define MAX_EMPTY_PAGES 1000
+constexpr int MAX_EMPTY_PAGES = 1000;
 
-static const char *const kinds[] = {"offset", "page", "cursor", "link", "none", NULL};
+static const char *const kinds[] = {"offset", "page", "cursor", "link", "none", nullptr};
 static const char *const param_options[] = {"offset_param", "page_param", "cursor_param"};
 
 static void
@@ -46,7 +46,7 @@ check_options(const BxPaging *paging, Jsonb *spec)
 	refuse_option(paging, spec, "first", bx_paging_counts(paging));
 	refuse_option(paging, spec, "next_path", kind == BX_PAGING_CURSOR || kind == BX_PAGING_LINK);
 
-	if (kind == BX_PAGING_CURSOR && paging->next_path.text == NULL)
+	if (kind == BX_PAGING_CURSOR && paging->next_path.text == nullptr)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("paging => 'cursor' needs next_path"),
 				errhint("Give the JSON path of the next cursor, such as $.next."));
@@ -62,12 +62,12 @@ choose_body(const BxEndpoint *endpoint, Jsonb *spec)
 {
 	Jsonb *body = bx_json_member(spec, "body");
 	bool posts = strcmp(endpoint->method, "POST") == 0;
-	char *text = body ? JsonbToCString(NULL, &body->root, -1) : "";
+	char *text = body ? JsonbToCString(nullptr, &body->root, -1) : "";
 
-	if (body != NULL && !posts)
+	if (body != nullptr && !posts)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("body needs method => 'POST'"));
-	return posts ? bx_utf8(text) : NULL;
+	return posts ? bx_utf8(text) : nullptr;
 }
 
 BxPaging *
@@ -104,10 +104,10 @@ bx_paging_create(BxEndpoint *endpoint, Jsonb *spec)
 BxPageMark
 bx_paging_start(const BxPaging *paging, const char *target)
 {
-	const char *own = bx_paging_counts(paging) ? bx_url_field(target, paging->param) : NULL;
-	bool from_zero = !paging->first_stated && own != NULL && strcmp(own, "0") == 0;
+	const char *own = bx_paging_counts(paging) ? bx_url_field(target, paging->param) : nullptr;
+	bool from_zero = !paging->first_stated && own != nullptr && strcmp(own, "0") == 0;
 
-	return (BxPageMark){.at = from_zero ? 0 : paging->first};
+	return (BxPageMark) {.at = from_zero ? 0 : paging->first};
 }
 
 static const char *
@@ -115,15 +115,15 @@ target_of(const BxPaging *paging, const BxPageMark *place)
 {
 	const char *target = paging->target;
 
-	if (paging->kind == BX_PAGING_LINK && place->token != NULL)
+	if (paging->kind == BX_PAGING_LINK && place->token != nullptr)
 		return place->token;
 	if (bx_paging_counts(paging))
 		target = bx_url_set_field(target, paging->param, psprintf(INT64_FORMAT, place->at));
-	else if (place->token != NULL)
+	else if (place->token != nullptr)
 		target = bx_url_set_field(target, paging->param, place->token);
 
 	if (*paging->size_param != '\0' &&
-		(paging->size_stated || bx_url_field(target, paging->size_param) == NULL))
+		(paging->size_stated || bx_url_field(target, paging->size_param) == nullptr))
 		target = bx_url_set_field(target, paging->size_param, psprintf("%d", paging->page_size));
 	return target;
 }
@@ -131,12 +131,12 @@ target_of(const BxPaging *paging, const BxPageMark *place)
 BxRequest
 bx_paging_request(const BxPaging *paging, const BxPageMark *place)
 {
-	return (BxRequest){.context = CurrentMemoryContext,
-					   .target = target_of(paging, place),
-					   .body = paging->body,
-					   .wants_body = true,
-					   .follows = !paging->consumes,
-					   .consumes = paging->consumes};
+	return (BxRequest) {.context = CurrentMemoryContext,
+						.target = target_of(paging, place),
+						.body = paging->body,
+						.wants_body = true,
+						.follows = !paging->consumes,
+						.consumes = paging->consumes};
 }
 
 BxPageMark
@@ -146,7 +146,7 @@ bx_paging_step(const BxPaging *paging, const BxPageMark *place, int count)
 
 	next.number++;
 	next.at += paging->kind == BX_PAGING_OFFSET ? count : 1;
-	next.token = NULL;
+	next.token = nullptr;
 	return next;
 }
 
@@ -221,13 +221,13 @@ token_at_path(const BxPaging *paging, BxPage *page)
 	JsonbValue value;
 	char *token;
 
-	if (found == NULL)
-		return NULL;
+	if (found == nullptr)
+		return nullptr;
 	if (!JsonbExtractScalar(&found->root, &value) || (value.type == jbvBool && value.val.boolean))
 		bx_paging_refuse(paging, page, "what is at next_path is neither a string nor a number",
-						 NULL);
-	token = value.type == jbvBool ? NULL : bx_json_as_text(found);
-	return token != NULL && *token != '\0' ? token : NULL;
+						 nullptr);
+	token = value.type == jbvBool ? nullptr : bx_json_as_text(found);
+	return token != nullptr && *token != '\0' ? token : nullptr;
 }
 
 static char *
@@ -237,11 +237,11 @@ next_token(const BxPaging *paging, BxPage *page)
 	char *token =
 		paging->next_path.text ? token_at_path(paging, page) : bx_link_next(links ? links : "");
 
-	if (token == NULL || paging->kind == BX_PAGING_CURSOR)
+	if (token == nullptr || paging->kind == BX_PAGING_CURSOR)
 		return token;
 	token = bx_endpoint_follow(paging->endpoint, page->request.target,
 							   paging->next_path.text ? bx_utf8(token) : token);
-	if (token == NULL)
+	if (token == nullptr)
 		bx_paging_refuse(
 			paging, page, "its next link leaves the service",
 			"A link must stay within the server's url or, without a server, the URL's origin.");
@@ -251,10 +251,12 @@ next_token(const BxPaging *paging, BxPage *page)
 const char *
 bx_paging_lack(const BxPaging *paging, const BxPage *page)
 {
-	if (paging->next_path.text != NULL)
-		return page->at_next ? NULL : psprintf("nothing at next_path %s", paging->next_path.text);
-	return paging->kind == BX_PAGING_LINK && page->request.answer.links == NULL ? "no Link header"
-																				: NULL;
+	if (paging->next_path.text != nullptr)
+		return page->at_next ? nullptr
+							 : psprintf("nothing at next_path %s", paging->next_path.text);
+	return paging->kind == BX_PAGING_LINK && page->request.answer.links == nullptr
+			   ? "no Link header"
+			   : nullptr;
 }
 
 /* A service that can be polled has a cursor even then: the same, or a new one and a flag. */
@@ -264,17 +266,17 @@ says_nothing_yet(const BxPage *page)
 	const char *token = page->place.token;
 	BxClues clues;
 
-	if (token != NULL && strcmp(token, page->next.token) == 0)
+	if (token != nullptr && strcmp(token, page->next.token) == 0)
 		return true;
 	clues = bx_envelope_clues(page->envelope);
-	return clues.no_more != NULL && clues.more == NULL;
+	return clues.no_more != nullptr && clues.more == nullptr;
 }
 
 static void
 follow_token(BxPaging *paging, BxPage *page)
 {
 	page->next.token = next_token(paging, page);
-	page->last = page->next.token == NULL || (page->count == 0 && says_nothing_yet(page));
+	page->last = page->next.token == nullptr || (page->count == 0 && says_nothing_yet(page));
 	if (page->last)
 		return;
 	check_token_is_new(paging, page);
@@ -290,7 +292,7 @@ static void
 check_none_is_earlier(const BxPaging *paging, const BxPage *page)
 {
 	if (paging->kind == BX_PAGING_PAGE && !paging->first_stated && page->place.at == 1 &&
-		page->place.number == 0 && bx_envelope_clues(page->envelope).earlier != NULL)
+		page->place.number == 0 && bx_envelope_clues(page->envelope).earlier != nullptr)
 		bx_paging_refuse(paging, page, "the answer says that page 1 is not the first",
 						 "If the service counts its pages from 0, give first => 0.");
 }
@@ -307,10 +309,10 @@ bx_paging_follow(BxPaging *paging, BxPage *page)
 
 	/* Such an object is an error with status 200.  As an item it would take a real one's place. */
 	page->next.listed |= page->listed;
-	if (page->place.listed && !page->listed && page->count > 0 && paging->items_path.text == NULL &&
-		!paging->consumes)
+	if (page->place.listed && !page->listed && page->count > 0 &&
+		paging->items_path.text == nullptr && !paging->consumes)
 		bx_paging_refuse(paging, page,
-						 "the answer is an object, where the pages before were arrays", NULL);
+						 "the answer is an object, where the pages before were arrays", nullptr);
 	if (page->count > 0)
 		check_items_are_new(paging, page);
 
@@ -343,10 +345,10 @@ bx_mark_save(const BxPageMark *place, BxJsonBuilder *position)
 BxPageMark
 bx_mark_load(Jsonb *position)
 {
-	return (BxPageMark){
+	return (BxPageMark) {
 		.number = bx_json_int(position, "page", 0),
 		.at = bx_json_int(position, "at", 0),
-		.token = bx_json_text(position, "token", NULL),
+		.token = bx_json_text(position, "token", nullptr),
 		.first_digest = bx_json_int(position, "first_digest", 0),
 		.last_digest = bx_json_int(position, "last_digest", 0),
 		.repeats = (int) bx_json_int(position, "repeats", 0),

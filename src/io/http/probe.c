@@ -19,10 +19,10 @@
 #include "io/http/secret.h"
 
 /* An offset beyond any end, which a service can still hold in 32 bits. */
-#define FAR_OFFSET 1000000000
+constexpr int FAR_OFFSET = 1000000000;
 
 /* So many pages raise a doubt where their looks could not. */
-#define MANY_PAGES 1000
+constexpr int MANY_PAGES = 1000;
 
 /* The page at this place, or NULL unless it has items of the same form as the doubted one's. */
 static BxPage *
@@ -36,10 +36,11 @@ ask(const BxProbe *probe, const BxPage *doubted, BxPageMark place)
 	bx_client_add(probe->client, &page->request);
 	(void) bx_client_wait(probe->client, DT_NOEND);
 	if (bx_request_outcome(&page->request) != BX_OUTCOME_ACCEPTED)
-		return NULL;
+		return nullptr;
 
 	bx_page_parse(page, paging->endpoint, &paging->items_path, &paging->next_path);
-	return page->error == NULL && page->count > 0 && page->listed == doubted->listed ? page : NULL;
+	return page->error == nullptr && page->count > 0 && page->listed == doubted->listed ? page
+																						: nullptr;
 }
 
 static bool
@@ -58,9 +59,9 @@ has_items_far_beyond(const BxProbe *probe, const BxPage *page)
 	int size = paging->kind == BX_PAGING_PAGE ? Max(page->count, paging->page_size) : 1;
 	BxPageMark place = {.at = page->place.at + FAR_OFFSET / size};
 	BxPage *far = ask(probe, page, place);
-	BxPage *again = far ? ask(probe, page, place) : NULL;
+	BxPage *again = far ? ask(probe, page, place) : nullptr;
 
-	return again != NULL &&
+	return again != nullptr &&
 		   (again->digest != far->digest || (far->count > 1 && are_alike(far, page)));
 }
 
@@ -68,11 +69,11 @@ has_items_far_beyond(const BxProbe *probe, const BxPage *page)
 static bool
 repeats_first_page(const BxProbe *probe, const BxPage *page)
 {
-	BxPage *first = ask(probe, page, (BxPageMark){0});
-	BxPage *again = first ? ask(probe, page, (BxPageMark){0}) : NULL;
+	BxPage *first = ask(probe, page, (BxPageMark) {});
+	BxPage *again = first ? ask(probe, page, (BxPageMark) {}) : nullptr;
 	BxSample samples[3];
 
-	if (again == NULL)
+	if (again == nullptr)
 		return false;
 	samples[0] = bx_sample_take(page);
 	samples[1] = bx_sample_take(first);
@@ -84,10 +85,10 @@ static bool
 cursor_leads_on(const BxProbe *probe, const BxPage *page, char *cursor)
 {
 	BxPage *next = probe->paging->kind == BX_PAGING_CURSOR
-					   ? ask(probe, page, (BxPageMark){.token = cursor})
-					   : NULL;
+					   ? ask(probe, page, (BxPageMark) {.token = cursor})
+					   : nullptr;
 
-	return next != NULL && next->digest != page->digest &&
+	return next != nullptr && next->digest != page->digest &&
 		   (page->count == 1 || !are_alike(page, next));
 }
 
@@ -102,9 +103,9 @@ is_cut_off(const BxProbe *probe, const BxPage *page)
 		return false;
 	resized.page_size = page->count > 1 ? page->count - 1 : 2;
 	resized.size_stated = true;
-	other = ask(&(BxProbe){&resized, probe->client}, page, (BxPageMark){0});
-	return other != NULL && (other->count > page->count ||
-							 (other->count < page->count && bx_paging_lack(&resized, other)));
+	other = ask(&(BxProbe) {&resized, probe->client}, page, (BxPageMark) {});
+	return other != nullptr && (other->count > page->count ||
+								(other->count < page->count && bx_paging_lack(&resized, other)));
 }
 
 static void
@@ -128,19 +129,19 @@ check_only_page(const BxProbe *probe, const BxPage *page)
 	const char *links = page->request.answer.links;
 	BxClues clues = bx_envelope_clues(page->envelope);
 
-	if (links != NULL && bx_link_next(links) != NULL)
-		refuse_end(paging, page, "its Link header has a next page", NULL,
+	if (links != nullptr && bx_link_next(links) != nullptr)
+		refuse_end(paging, page, "its Link header has a next page", nullptr,
 				   "Use paging => 'link' without next_path.");
-	if (clues.no_more != NULL && clues.more == NULL)
+	if (clues.no_more != nullptr && clues.more == nullptr)
 		return;
-	if (clues.next != NULL)
+	if (clues.next != nullptr)
 		refuse_end(paging, page, "it names a next page at ", clues.next, hint);
-	if (clues.cursor != NULL && cursor_leads_on(probe, page, clues.cursor_value))
+	if (clues.cursor != nullptr && cursor_leads_on(probe, page, clues.cursor_value))
 		refuse_end(paging, page, "more items follow the cursor at ", clues.cursor, hint);
-	if (clues.more != NULL)
+	if (clues.more != nullptr)
 		refuse_end(paging, page, "it tells of more pages at ", clues.more, hint);
 	if (is_cut_off(probe, page))
-		refuse_end(paging, page, "it is full", NULL, hint);
+		refuse_end(paging, page, "it is full", nullptr, hint);
 }
 
 /* A path may also be there and be the wrong one, such as that of the way back. */
@@ -149,8 +150,9 @@ may_have_missed_next(const BxPaging *paging, const BxPage *page)
 {
 	const char *path = paging->next_path.text;
 
-	return bx_paging_lack(paging, page) != NULL || (path != NULL && !bx_envelope_names_next(path) &&
-													bx_envelope_clues(page->envelope).next != NULL);
+	return bx_paging_lack(paging, page) != nullptr ||
+		   (path != nullptr && !bx_envelope_names_next(path) &&
+			bx_envelope_clues(page->envelope).next != nullptr);
 }
 
 static bool

@@ -44,7 +44,7 @@ typedef struct Reading
 	List *bad;			/* of BxReject */
 } Reading;
 
-static const char *const methods[] = {"GET", "POST", "DELETE", NULL};
+static const char *const methods[] = {"GET", "POST", "DELETE", nullptr};
 
 static BxReader *
 http_create(BxScope *scope, Jsonb *spec)
@@ -65,8 +65,8 @@ http_create(BxScope *scope, Jsonb *spec)
 static Cursor
 load_cursor(Jsonb *position)
 {
-	return (Cursor){bx_mark_load(position), (int) bx_json_int(position, "skip", 0),
-					bx_json_int(position, "count", 0)};
+	return (Cursor) {bx_mark_load(position), (int) bx_json_int(position, "skip", 0),
+					 bx_json_int(position, "count", 0)};
 }
 
 static Jsonb *
@@ -103,8 +103,8 @@ http_open(BxReader *base, Jsonb *shared, Jsonb *position)
 	HttpReader *reader = (HttpReader *) base;
 
 	reader->paging->target =
-		MemoryContextStrdup(base->scope->context, bx_json_text(shared, "target", NULL));
-	if (reader->pager == NULL)
+		MemoryContextStrdup(base->scope->context, bx_json_text(shared, "target", nullptr));
+	if (reader->pager == nullptr)
 		reader->pager = bx_pager_create(reader->paging, base->part);
 }
 
@@ -114,14 +114,14 @@ http_fetch(BxReader *base, Jsonb *position, int limit)
 	HttpReader *reader = (HttpReader *) base;
 	BxPager *pager = reader->pager;
 	Cursor cursor = load_cursor(position);
-	const BxPage *sample = NULL;
+	const BxPage *sample = nullptr;
 
 	bx_pager_fetch(pager, &cursor.place, cursor.skip, limit);
-	for (int i = 0; i < pager->ready && sample == NULL; i++)
+	for (int i = 0; i < pager->ready && sample == nullptr; i++)
 	{
 		const BxPage *page = list_nth(pager->pages, i);
 
-		if (page->count > 0 && page->error == NULL)
+		if (page->count > 0 && page->error == nullptr)
 			sample = page;
 	}
 	bx_http_columns_adopt(reader->columns, position, sample);
@@ -148,7 +148,7 @@ note_bad(Reading *reading, Jsonb *content, ErrorData *error)
 {
 	BxReject *reject = palloc(sizeof(BxReject));
 
-	*reject = (BxReject){
+	*reject = (BxReject) {
 		.location = location_of(reading->to.count + 1), .content = content, .error = error};
 	reading->bad = lappend(reading->bad, reject);
 }
@@ -162,9 +162,9 @@ take_item(Reading *reading, const BxPage *page)
 	int index = reading->to.skip;
 	BxFault fault;
 
-	if (page->error != NULL)
+	if (page->error != nullptr)
 	{
-		note_bad(reading, content_of((BxSlice){answer->body, (int) answer->length}), page->error);
+		note_bad(reading, content_of((BxSlice) {answer->body, (int) answer->length}), page->error);
 		return true;
 	}
 	switch (bx_row_make(reading->maker, page, index, &fault))
@@ -173,7 +173,7 @@ take_item(Reading *reading, const BxPage *page)
 			return false;
 		case BX_ROW_BAD:
 			note_bad(reading, content_of(page->items[index]),
-					 bx_error_make(fault.sqlstate, fault.message, NULL, NULL));
+					 bx_error_make(fault.sqlstate, fault.message, nullptr, nullptr));
 			break;
 		case BX_ROW_ADDED:
 			reading->numbers[items->count - 1] = reading->to.count + 1;
@@ -257,7 +257,7 @@ report_only_page(const HttpReader *reader, const BxPage *page)
 {
 	const char *lack = bx_paging_lack(reader->paging, page);
 
-	if (lack != NULL)
+	if (lack != nullptr)
 		bx_scope_event(reader->base.scope, "one_page",
 					   psprintf("The first page has %s, so it was the only one.", lack));
 }
@@ -287,9 +287,9 @@ http_settle(BxReader *base, const BxChunk *chunk)
 
 const BxReaderRoutine bx_http_reader = {
 	.kind = "from_http",
-	.identity = (const char *const[]){"url", "server", "method", "body", "paging", "page_size",
-									  "size_param", "offset_param", "page_param", "cursor_param",
-									  "first", NULL},
+	.identity = (const char *const[]) {"url", "server", "method", "body", "paging", "page_size",
+									   "size_param", "offset_param", "page_param", "cursor_param",
+									   "first", nullptr},
 	.create = http_create,
 	.split = http_split,
 	.open = http_open,

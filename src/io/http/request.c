@@ -52,7 +52,8 @@ is_passing_code(CURLcode code)
 static bool
 is_conflict_with_itself(const BxRequest *request)
 {
-	return request->answer.status == BX_HTTP_CONFLICT && request->key != NULL && request->sends > 1;
+	return request->answer.status == BX_HTTP_CONFLICT && request->key != nullptr &&
+		   request->sends > 1;
 }
 
 BxOutcome
@@ -87,7 +88,7 @@ static char *
 quote_answer(const BxEndpoint *endpoint, const BxAnswer *answer)
 {
 	if (answer->length == 0)
-		return NULL;
+		return nullptr;
 	return psprintf("The answer was: %s",
 					bx_secret_excerpt(endpoint->secrets, answer->body, answer->length));
 }
@@ -98,7 +99,7 @@ transfer_error(const BxEndpoint *endpoint, const BxRequest *request)
 	const BxAnswer *answer = &request->answer;
 	int sqlstate = ERRCODE_EXTERNAL_ROUTINE_EXCEPTION;
 	const char *what = "failed";
-	const char *hint = NULL;
+	const char *hint = nullptr;
 
 	if (is_passing_code(answer->code))
 	{
@@ -140,7 +141,7 @@ status_hint(const BxRequest *request, bool one_item)
 {
 	int status = request->answer.status;
 
-	if (bx_status_class(status) == 3 && request->answer.location != NULL)
+	if (bx_status_class(status) == 3 && request->answer.location != nullptr)
 		return request->follows
 				   ? "A redirect is followed only a few times, and only within the server or the URL's origin."
 				   : "This request follows no redirect.  Give the final URL.";
@@ -152,9 +153,9 @@ status_hint(const BxRequest *request, bool one_item)
 		return "Lower request_rate or concurrency.";
 	if (is_conflict_with_itself(request))
 		return "The request had been sent before, and the service may have applied that copy.";
-	if (request->key != NULL && !one_item && blames_content(status))
+	if (request->key != nullptr && !one_item && blames_content(status))
 		return "The request held several items.  To skip bad ones, use per => 'item'.";
-	return NULL;
+	return nullptr;
 }
 
 static char *
@@ -164,11 +165,11 @@ status_detail(const BxEndpoint *endpoint, const BxAnswer *answer)
 
 	/* Such an answer is the likeliest to hold a part of the credentials. */
 	if (answer->status == BX_HTTP_UNAUTHORIZED)
-		return NULL;
+		return nullptr;
 	if (bx_status_class(answer->status) != 3)
 		return quote_answer(endpoint, answer);
-	if (answer->location == NULL || bx_url_parse(NULL, answer->location, &url) != NULL)
-		return NULL;
+	if (answer->location == nullptr || bx_url_parse(nullptr, answer->location, &url) != nullptr)
+		return nullptr;
 	return psprintf("It is a redirect to %s%s.", url.origin, scrub(endpoint, url.path));
 }
 
@@ -209,7 +210,7 @@ void
 bx_request_raise(const BxEndpoint *endpoint, const ErrorData *error)
 {
 	endpoint->scope->gave_up = true;
-	bx_error_report(ERROR, error, NULL);
+	bx_error_report(ERROR, error, nullptr);
 }
 
 static void
@@ -229,7 +230,7 @@ bx_request_text(const BxRequest *request)
 	Parsing parsing = {.answer = &request->answer};
 	BxFault fault;
 
-	return bx_fault_catch(decode_body, &parsing, true, &fault) ? parsing.text : NULL;
+	return bx_fault_catch(decode_body, &parsing, true, &fault) ? parsing.text : nullptr;
 }
 
 static void
@@ -256,6 +257,6 @@ bx_request_json(const BxEndpoint *endpoint, const BxRequest *request, ErrorData 
 		fault.sqlstate == ERRCODE_INVALID_TEXT_REPRESENTATION
 			? "the answer is not JSON"
 			: psprintf("the answer is not usable JSON: %s", scrub(endpoint, fault.message)),
-		NULL);
-	return NULL;
+		nullptr);
+	return nullptr;
 }

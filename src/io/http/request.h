@@ -13,10 +13,10 @@
 #include "io/http/endpoint.h"
 
 #define BX_MAX_ANSWER_MB 64
-#define BX_MAX_ANSWER_BYTES ((size_t) BX_MAX_ANSWER_MB << 20)
+constexpr size_t BX_MAX_ANSWER_BYTES = (size_t) BX_MAX_ANSWER_MB << 20;
 
 /* A service that asks for a longer wait is not waited for. */
-#define BX_MAX_RETRY_AFTER SECS_PER_DAY
+constexpr int BX_MAX_RETRY_AFTER = SECS_PER_DAY;
 
 typedef enum BxStatus
 {

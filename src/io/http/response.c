@@ -15,7 +15,7 @@
 #include "io/http/response.h"
 #include "util/attempt.h"
 
-#define ADDED_COLUMNS 2
+constexpr int ADDED_COLUMNS = 2;
 
 typedef struct Trial
 {
@@ -51,8 +51,8 @@ bx_responder_create(const BxEndpoint *endpoint, const char *sql, TupleDesc desc)
 	BxQueryEnv env;
 
 	bx_query_check_syntax(sql);
-	if (desc == NULL)
-		return NULL;
+	if (desc == nullptr)
+		return nullptr;
 	responder->endpoint = endpoint;
 	responder->desc = add_columns(desc);
 	env = bx_scope_env(endpoint->scope, responder->desc);
@@ -94,9 +94,9 @@ static bool
 add_answers(BxResponder *responder, BxItems *copies, BxOutbox *outbox)
 {
 	int first = copies->desc->natts - ADDED_COLUMNS;
-	const BxRequest *parsed = NULL;
-	ErrorData *error = NULL;
-	Jsonb *json = NULL;
+	const BxRequest *parsed = nullptr;
+	ErrorData *error = nullptr;
+	Jsonb *json = nullptr;
 	bool good = true;
 
 	for (int row = 0; row < copies->count; row++)
@@ -105,23 +105,23 @@ add_answers(BxResponder *responder, BxItems *copies, BxOutbox *outbox)
 
 		if (row == 0 || request != parsed)
 		{
-			error = NULL;
+			error = nullptr;
 			json = request->answer.length > 0
 					   ? bx_request_json(responder->endpoint, request, &error)
-					   : NULL;
+					   : nullptr;
 			parsed = request;
 
 			/* A plain "OK" is no fault if only the status is wanted. */
 			if (!responder->names_response)
-				error = NULL;
+				error = nullptr;
 		}
-		if (error != NULL)
+		if (error != nullptr)
 			blame(outbox, row, error);
-		good &= error == NULL;
+		good &= error == nullptr;
 		bx_items_values(copies, row)[first] = Int32GetDatum(request->answer.status);
 		bx_items_nulls(copies, row)[first] = false;
 		bx_items_values(copies, row)[first + 1] = PointerGetDatum(json);
-		bx_items_nulls(copies, row)[first + 1] = json == NULL;
+		bx_items_nulls(copies, row)[first + 1] = json == nullptr;
 	}
 	return good;
 }
@@ -131,7 +131,7 @@ run_trial(void *arg)
 {
 	Trial *trial = arg;
 
-	(void) bx_query_run(trial->query, &(BxQueryInput){.items = &trial->items}, NULL);
+	(void) bx_query_run(trial->query, &(BxQueryInput) {.items = &trial->items}, nullptr);
 }
 
 /* An error that is about the moment, not the rows, is the engine's to deal with. */
@@ -144,7 +144,7 @@ try_rows(BxResponder *responder, const BxItems *copies, int first, int end, bool
 
 	if (class == ERRCODE_TRANSACTION_ROLLBACK || class == ERRCODE_CONNECTION_EXCEPTION ||
 		class == ERRCODE_OPERATOR_INTERVENTION ||
-		(error != NULL && error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE))
+		(error != nullptr && error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE))
 		ReThrowError(error);
 	return error;
 }
@@ -161,7 +161,7 @@ blame_first_misfit(BxResponder *responder, BxItems *copies, BxOutbox *outbox, Er
 		int middle = good + (bad - good) / 2;
 		ErrorData *found = try_rows(responder, copies, 0, middle, false);
 
-		if (found != NULL)
+		if (found != nullptr)
 		{
 			bad = middle;
 			error = found;
@@ -180,16 +180,16 @@ bx_responder_run(BxResponder *responder, BxItems *copies, BxOutbox *outbox)
 
 	if (!add_answers(responder, copies, outbox))
 		return false;
-	if ((error = try_rows(responder, copies, 0, copies->count, true)) == NULL)
+	if ((error = try_rows(responder, copies, 0, copies->count, true)) == nullptr)
 		return true;
 
 	for (int row = 0; responder->endpoint->scope->skipping && row < copies->count; row++)
 	{
 		ErrorData *own = try_rows(responder, copies, row, row + 1, false);
 
-		if (own != NULL)
+		if (own != nullptr)
 			blame(outbox, row, own);
-		blamed |= own != NULL;
+		blamed |= own != nullptr;
 	}
 	if (!blamed)
 		blame_first_misfit(responder, copies, outbox, error);

@@ -9,9 +9,9 @@
 
 #include "io/http/retry.h"
 
-#define MAX_REDIRECTS 5
-#define FIRST_BACKOFF_MS 200
-#define MAX_BACKOFF_MS 30000
+constexpr int MAX_REDIRECTS = 5;
+constexpr int FIRST_BACKOFF_MS = 200;
+constexpr int MAX_BACKOFF_MS = 30000;
 
 bool
 bx_retry_plan(BxScope *scope, BxRequest *request)
@@ -39,18 +39,18 @@ bool
 bx_retry_redirect(const BxEndpoint *endpoint, BxRequest *request)
 {
 	int status = request->answer.status;
-	bool keeps_method = request->body == NULL || status == BX_HTTP_TEMPORARY_REDIRECT ||
+	bool keeps_method = request->body == nullptr || status == BX_HTTP_TEMPORARY_REDIRECT ||
 						status == BX_HTTP_PERMANENT_REDIRECT;
 	MemoryContext caller;
 	char *target;
 
-	if (!request->follows || bx_status_class(status) != 3 || request->answer.location == NULL ||
+	if (!request->follows || bx_status_class(status) != 3 || request->answer.location == nullptr ||
 		!keeps_method || ++request->redirects > MAX_REDIRECTS)
 		return false;
 	caller = MemoryContextSwitchTo(request->context);
 	target = bx_endpoint_follow(endpoint, request->target, request->answer.location);
 	MemoryContextSwitchTo(caller);
-	if (target != NULL)
+	if (target != nullptr)
 		request->target = target;
-	return target != NULL;
+	return target != nullptr;
 }

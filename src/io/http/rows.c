@@ -82,7 +82,7 @@ bx_row_make(BxRowMaker *maker, const BxPage *page, int index, BxFault *fault)
 	bool *nulls = bx_items_nulls(maker->items, row);
 	BxRowResult result = BX_ROW_ADDED;
 
-	if (maker->object != NULL)
+	if (maker->object != nullptr)
 		result = read_object(maker, item, values, nulls, fault);
 	else if (!bx_convert(&maker->whole, item.text, item.length, values, nulls, fault))
 		result = BX_ROW_BAD;

@@ -7,7 +7,7 @@
 
 #include "io/http/page.h"
 
-#define BX_SAMPLE_ITEMS 16
+constexpr int BX_SAMPLE_ITEMS = 16;
 
 typedef struct BxSample
 {

@@ -15,10 +15,10 @@
 #include "io/http/url.h"
 #include "io/http/utf8.h"
 
-#define EXCERPT_BYTES 300
+constexpr int EXCERPT_BYTES = 300;
 
 /* Anything shorter would be found all over an innocent text. */
-#define MIN_SECRET_BYTES 3
+constexpr int MIN_SECRET_BYTES = 3;
 
 static char *
 replace(const char *text, char from, const char *to)
@@ -43,7 +43,7 @@ bx_secret_add(List *secrets, const char *secret)
 	StringInfoData quoted;
 	char *in_json;
 
-	if (secret == NULL || strlen(secret) < MIN_SECRET_BYTES)
+	if (secret == nullptr || strlen(secret) < MIN_SECRET_BYTES)
 		return secrets;
 	initStringInfo(&in_url);
 	bx_url_append_value(&in_url, secret);

@@ -12,9 +12,9 @@
 #include "io/http/send.h"
 
 /* The longest pause for which the chunk's transaction, with its locks, stays open. */
-#define MAX_PAUSE_MS 500
+constexpr int MAX_PAUSE_MS = 500;
 
-#define LOOK_MS 100
+constexpr int LOOK_MS = 100;
 
 typedef struct Sending
 {
@@ -117,7 +117,7 @@ bx_send_all(BxClient *client, const BxEndpoint *endpoint, List *entries, BxChunk
 		if (bx_client_count(client) == 0)
 			break;
 		ended = bx_client_wait(client, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), LOOK_MS));
-		if (ended != NULL)
+		if (ended != nullptr)
 			note_end(&sending, (BxEntry *) ended);
 		else
 			pause_if_long(&sending, chunk);

@@ -151,9 +151,9 @@ bx_slice_array(const char *json, int length, List *keys, BxSlices *slices)
 					   .capacity = 16};
 	BxFault fault;
 
-	*slices = (BxSlices){.elements = palloc(sizeof(BxSlice) * slicing.capacity)};
+	*slices = (BxSlices) {.elements = palloc(sizeof(BxSlice) * slicing.capacity)};
 	return bx_fault_catch(parse, &slicing, true, &fault) && slicing.valid &&
-		   slices->array.text != NULL;
+		   slices->array.text != nullptr;
 }
 
 static void
@@ -170,5 +170,5 @@ bx_slice_parse(BxSlice slice)
 	Datum value = CStringGetDatum(pnstrdup(slice.text, slice.length));
 	BxFault fault;
 
-	return bx_fault_catch(parse_whole, &value, true, &fault) ? DatumGetJsonbP(value) : NULL;
+	return bx_fault_catch(parse_whole, &value, true, &fault) ? DatumGetJsonbP(value) : nullptr;
 }

@@ -25,7 +25,7 @@ typedef struct BxSlices
 static inline BxSlice
 bx_slice_of(const char *text)
 {
-	return (BxSlice){text, (int) strlen(text)};
+	return (BxSlice) {text, (int) strlen(text)};
 }
 
 /* Digests are stored, in positions and in staged data. */

@@ -22,7 +22,7 @@
 	"Check at the service whether that page is gone.  A restart goes on with the next."
 
 /* How often to look for an interrupt while a request has not gone out. */
-#define LOOK_MS 50
+constexpr int LOOK_MS = 50;
 
 void
 bx_stash_put(const BxStash *stash, const BxPage *page)
@@ -61,7 +61,7 @@ report_loss(const BxStash *stash, const BxPage *page, const char *cause)
 {
 	ErrorData *error = bx_error_make(
 		ERRCODE_EXTERNAL_ROUTINE_EXCEPTION,
-		psprintf("a page may be lost: the answer to its DELETE never arrived: %s", cause), NULL,
+		psprintf("a page may be lost: the answer to its DELETE never arrived: %s", cause), nullptr,
 		LOSS_HINT);
 
 	bx_transaction_begin();
@@ -89,8 +89,8 @@ bx_stash_load(const BxStash *stash, BxPage *page)
 		report_loss(stash, page,
 					psprintf("%s was cut off", bx_request_name(stash->endpoint, &page->request)));
 	answer->status = (int) pq_getmsgint(&in, 4);
-	page->request.target = bx_unpack_bytes(&in, NULL);
-	answer->links = bx_unpack_bytes(&in, NULL);
+	page->request.target = bx_unpack_bytes(&in, nullptr);
+	answer->links = bx_unpack_bytes(&in, nullptr);
 	answer->body = bx_unpack_bytes(&in, &answer->length);
 	page->answered = page->stashed = true;
 	return true;

@@ -16,8 +16,8 @@
  * A late wake-up may be made up for by this many microseconds.  The rate is
  * lowered to pay for that, and for some unevenness in the network.
  */
-#define RATE_SLACK 3000
-#define RATE_MARGIN 0.97
+constexpr int RATE_SLACK = 3000;
+constexpr double RATE_MARGIN = 0.97;
 
 const char bx_waiting_for_rate[] = "its turn under request_rate";
 
@@ -34,7 +34,7 @@ void
 bx_throttle_begin(BxThrottle *throttle, bool any)
 {
 	throttle->next_start = DT_NOEND;
-	throttle->reason = NULL;
+	throttle->reason = nullptr;
 	if (any)
 		exchange_news(throttle);
 }
@@ -56,7 +56,7 @@ bx_throttle_is_connecting(BxThrottle *throttle)
 	const BxEndpoint *endpoint = throttle->endpoint;
 	int64 late;
 
-	if (throttle->charged == NULL)
+	if (throttle->charged == nullptr)
 		return false;
 	if (throttle->charged->sent_at == 0)
 		return true;
@@ -65,7 +65,7 @@ bx_throttle_is_connecting(BxThrottle *throttle)
 	if (late > 0)
 		bx_pace_refund(endpoint->scope->step_id, throttle->part,
 					   -endpoint->rate * (double) late / USECS_PER_SEC);
-	throttle->charged = NULL;
+	throttle->charged = nullptr;
 	return false;
 }
 
@@ -99,7 +99,7 @@ void
 bx_throttle_forget(BxThrottle *throttle, const BxTransfer *transfer)
 {
 	if (transfer == throttle->charged)
-		throttle->charged = NULL;
+		throttle->charged = nullptr;
 }
 
 void

@@ -13,7 +13,7 @@
 #include "io/http/transfer.h"
 
 /* How much of an unwanted answer is kept: so much more than is quoted that no secret is cut. */
-#define KEPT_BYTES ((size_t) 64 * 1024)
+constexpr size_t KEPT_BYTES = (size_t) 64 * 1024;
 
 #define SET(transfer, option, value)                                                               \
 	check_option(curl_easy_setopt((transfer)->handle, option, value))
@@ -42,7 +42,7 @@ append(BxBuffer *buffer, const char *bytes, size_t length)
 		size_t capacity = Max(buffer->capacity * 2, buffer->length + length);
 		char *data = realloc(buffer->data, capacity);
 
-		if (data == NULL)
+		if (data == nullptr)
 			return false;
 		buffer->data = data;
 		buffer->capacity = capacity;
@@ -56,7 +56,7 @@ static void
 release(BxBuffer *buffer)
 {
 	free(buffer->data);
-	*buffer = (BxBuffer){0};
+	*buffer = (BxBuffer) {};
 }
 
 /* It gets the bytes after decompression, so the limit is on those. */
@@ -116,7 +116,7 @@ open_handle(BxTransfer *transfer, const BxEndpoint *endpoint)
 {
 	const BxService *service = &endpoint->service;
 
-	if ((transfer->handle = curl_easy_init()) == NULL)
+	if ((transfer->handle = curl_easy_init()) == nullptr)
 		bx_transfer_out_of_memory();
 	ReserveExternalFD();
 
@@ -148,7 +148,7 @@ open_handle(BxTransfer *transfer, const BxEndpoint *endpoint)
 #endif
 
 	/* A private authority takes the place of the system's. */
-	if (service->ca_file != NULL)
+	if (service->ca_file != nullptr)
 	{
 		SET(transfer, CURLOPT_CAINFO, service->ca_file);
 		(void) curl_easy_setopt(transfer->handle, CURLOPT_CAPATH, NULL);
@@ -160,7 +160,7 @@ add_header(BxTransfer *transfer, const char *line)
 {
 	struct curl_slist *headers = curl_slist_append(transfer->headers, line);
 
-	if (headers == NULL)
+	if (headers == nullptr)
 		bx_transfer_out_of_memory();
 	transfer->headers = headers;
 }
@@ -172,12 +172,12 @@ set_headers(BxTransfer *transfer, const BxEndpoint *endpoint)
 	ListCell *cell;
 
 	curl_slist_free_all(transfer->headers);
-	transfer->headers = NULL;
+	transfer->headers = nullptr;
 	foreach(cell, endpoint->headers)
 		add_header(transfer, lfirst(cell));
-	if (request->body != NULL && bx_endpoint_header(endpoint, "Content-Type") == NULL)
+	if (request->body != nullptr && bx_endpoint_header(endpoint, "Content-Type") == nullptr)
 		add_header(transfer, "Content-Type: application/json");
-	if (request->key != NULL)
+	if (request->key != nullptr)
 		add_header(transfer, psprintf("Idempotency-Key: %s", request->key));
 
 	/* This keeps libcurl from waiting for leave to send a large body. */
@@ -190,10 +190,10 @@ bx_transfer_prepare(BxTransfer *transfer, const BxEndpoint *endpoint)
 {
 	const BxRequest *request = transfer->request;
 
-	if (transfer->handle == NULL)
+	if (transfer->handle == nullptr)
 		open_handle(transfer, endpoint);
 	SET(transfer, CURLOPT_URL, bx_endpoint_url(endpoint, request->target));
-	if (request->body != NULL)
+	if (request->body != nullptr)
 		SET(transfer, CURLOPT_POSTFIELDS, request->body);
 	else
 		SET(transfer, CURLOPT_HTTPGET, 1L);
@@ -229,7 +229,7 @@ bx_transfer_finish(BxTransfer *transfer, CURLcode code)
 	MemoryContext caller = MemoryContextSwitchTo(request->context);
 	long status = 0;
 	curl_off_t retry_after = 0;
-	char *location = NULL;
+	char *location = nullptr;
 
 	(void) curl_easy_getinfo(transfer->handle, CURLINFO_RESPONSE_CODE, &status);
 	(void) curl_easy_getinfo(transfer->handle, CURLINFO_RETRY_AFTER, &retry_after);
@@ -240,18 +240,18 @@ bx_transfer_finish(BxTransfer *transfer, CURLcode code)
 		transfer->problem[0] = '\0';
 	}
 
-	if (answer->body != NULL)
+	if (answer->body != nullptr)
 		pfree(answer->body);
-	*answer = (BxAnswer){.code = code,
-						 .status = (int) status,
-						 .retry_after = retry_after,
-						 .sent = transfer->sent_at != 0};
+	*answer = (BxAnswer) {.code = code,
+						  .status = (int) status,
+						  .retry_after = retry_after,
+						  .sent = transfer->sent_at != 0};
 	if (code == CURLE_OK && (request->wants_body || bx_status_class(answer->status) != 2))
 		answer->length = transfer->body.length;
 	answer->body = take(&transfer->body, answer->length);
 	if (transfer->links.length > 0 && request->wants_body)
 		answer->links = take(&transfer->links, transfer->links.length);
-	if (location != NULL)
+	if (location != nullptr)
 		answer->location = pstrdup(location);
 	if (code != CURLE_OK)
 		answer->problem =
@@ -262,7 +262,7 @@ bx_transfer_finish(BxTransfer *transfer, CURLcode code)
 void
 bx_transfer_free(BxTransfer *transfer)
 {
-	if (transfer->handle == NULL)
+	if (transfer->handle == nullptr)
 		return;
 	curl_easy_cleanup(transfer->handle);
 	ReleaseExternalFD();

@@ -14,11 +14,11 @@
 static char *
 get_part(CURLU *handle, CURLUPart part, unsigned int flags)
 {
-	char *text = NULL;
+	char *text = nullptr;
 	char *copy;
 
 	if (curl_url_get(handle, part, &text, flags) != CURLUE_OK)
-		return NULL;
+		return nullptr;
 	copy = pstrdup(text);
 	curl_free(text);
 	return copy;
@@ -31,7 +31,7 @@ take_apart(CURLU *handle, BxUrl *url)
 	char *host = get_part(handle, CURLUPART_HOST, 0);
 	char *port = get_part(handle, CURLUPART_PORT, CURLU_NO_DEFAULT_PORT);
 
-	if (scheme == NULL || host == NULL ||
+	if (scheme == nullptr || host == nullptr ||
 		(strcmp(scheme, "http") != 0 && strcmp(scheme, "https") != 0))
 		return "It must begin with http:// or https://";
 	for (char *c = host; *c != '\0'; c++)
@@ -42,7 +42,7 @@ take_apart(CURLU *handle, BxUrl *url)
 	url->query = get_part(handle, CURLUPART_QUERY, 0);
 	url->user = get_part(handle, CURLUPART_USER, CURLU_URLDECODE);
 	url->password = get_part(handle, CURLUPART_PASSWORD, CURLU_URLDECODE);
-	return NULL;
+	return nullptr;
 }
 
 const char *
@@ -52,7 +52,7 @@ bx_url_parse(const char *base, const char *reference, BxUrl *url)
 	CURLUcode code = handle ? CURLUE_OK : CURLUE_OUT_OF_MEMORY;
 	const char *problem;
 
-	if (code == CURLUE_OK && base != NULL)
+	if (code == CURLUE_OK && base != nullptr)
 		code = curl_url_set(handle, CURLUPART_URL, base, 0);
 	if (code == CURLUE_OK)
 		code = curl_url_set(handle, CURLUPART_URL, reference, 0);
@@ -69,11 +69,11 @@ bx_url_target(const char *root, const BxUrl *url)
 	size_t length = strlen(root);
 
 	if (strncmp(whole, root, length) != 0 || strcspn(whole + length, "/?") > 0)
-		return NULL;
+		return nullptr;
 
 	/* No path leads out of a whole origin. */
 	if (length > strlen(url->origin) && bx_url_climbs(whole + length, true))
-		return NULL;
+		return nullptr;
 	return whole + length;
 }
 
@@ -103,7 +103,7 @@ append_encoded(StringInfo out, const char *text, const char *kept)
 	{
 		unsigned char c = *text;
 
-		if ((!IS_HIGHBIT_SET(c) && isalnum(c)) || strchr(kept, c) != NULL)
+		if ((!IS_HIGHBIT_SET(c) && isalnum(c)) || strchr(kept, c) != nullptr)
 			appendStringInfoChar(out, *text);
 		else
 			appendStringInfo(out, "%%%02X", c);
@@ -129,7 +129,7 @@ bx_url_tidy(const char *text)
 char *
 bx_url_decode(const char *text)
 {
-	char *decoded = curl_easy_unescape(NULL, text, 0, NULL);
+	char *decoded = curl_easy_unescape(nullptr, text, 0, nullptr);
 	char *copy = pstrdup(decoded ? decoded : text);
 
 	curl_free(decoded);
@@ -141,7 +141,7 @@ bx_url_fields(const char *target)
 {
 	List *fields = NIL;
 
-	for (const char *at = strchr(target, '?'); at != NULL; at = strchr(at, '&'))
+	for (const char *at = strchr(target, '?'); at != nullptr; at = strchr(at, '&'))
 	{
 		size_t length = strcspn(++at, "&");
 
@@ -166,7 +166,7 @@ bx_url_field(const char *target, const char *name)
 	foreach(cell, fields)
 		if (is_named(lfirst(cell), name))
 			return bx_url_field_value(lfirst(cell));
-	return NULL;
+	return nullptr;
 }
 
 const char *

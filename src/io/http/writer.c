@@ -18,12 +18,12 @@
 #include "job/spec.h"
 
 /* Each chunk ends with two commits and a wait for its slowest answer, so it should not be short. */
-#define CHUNK_SECONDS 1.0
-#define LEAST_ROUNDS 8
-#define MOST_REQUESTS 5000
+constexpr double CHUNK_SECONDS = 1.0;
+constexpr int LEAST_ROUNDS = 8;
+constexpr int MOST_REQUESTS = 5000;
 
 /* Many services take no longer array. */
-#define ITEMS_PER_ARRAY 100
+constexpr int ITEMS_PER_ARRAY = 100;
 
 typedef struct HttpWriter
 {
@@ -39,8 +39,8 @@ typedef struct HttpWriter
 	int kept;		 /* the rows that "undo" leaves */
 } HttpWriter;
 
-static const char *const methods[] = {"POST", "PUT", "PATCH", "DELETE", "GET", NULL};
-static const char *const pers[] = {"item", "chunk", NULL};
+static const char *const methods[] = {"POST", "PUT", "PATCH", "DELETE", "GET", nullptr};
+static const char *const pers[] = {"item", "chunk", nullptr};
 
 /* A chunk cannot be quicker than one request, so time alone would shrink it to one item. */
 static void
@@ -60,21 +60,21 @@ static BxWriter *
 http_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 {
 	HttpWriter *writer = palloc0(sizeof(HttpWriter));
-	const char *on_response = bx_json_text(spec, "on_response", NULL);
+	const char *on_response = bx_json_text(spec, "on_response", nullptr);
 	bool per_chunk = bx_spec_choice(spec, "per", pers, 0) == 1;
 
 	writer->endpoint = bx_endpoint_create(scope, spec, methods);
 	if (per_chunk && strcmp(writer->endpoint->method, "GET") == 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("per => 'chunk' needs a body, which a GET does not have"));
-	if (desc != NULL)
+	if (desc != nullptr)
 		writer->composer = bx_composer_create(writer->endpoint, desc, per_chunk);
-	if (on_response != NULL)
+	if (on_response != nullptr)
 		writer->responder = bx_responder_create(writer->endpoint, on_response, desc);
 
 	writer->context =
 		AllocSetContextCreate(CurrentMemoryContext, "batchx HTTP rows", ALLOCSET_DEFAULT_SIZES);
-	writer->outbox = (BxOutbox){.scope = scope, .per_chunk = per_chunk};
+	writer->outbox = (BxOutbox) {.scope = scope, .per_chunk = per_chunk};
 	writer->base.flushes = writer->base.may_redo = true;
 	size_chunks(writer);
 	scope->effects.nonlocal = true;
@@ -86,7 +86,7 @@ forget_rows(HttpWriter *writer)
 {
 	MemoryContextReset(writer->context);
 	writer->outbox.rows = NIL;
-	writer->copies = NULL;
+	writer->copies = nullptr;
 	writer->kept = 0;
 }
 
@@ -99,7 +99,7 @@ http_begin(BxWriter *base, Jsonb *state)
 	/* A queue's message may come to any partition.  No other item changes its partition. */
 	int partition = scope->reader->takes_back ? BX_ALL_PARTITIONS : scope->partition;
 
-	if (writer->client == NULL)
+	if (writer->client == nullptr)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scope->context);
 
@@ -107,12 +107,12 @@ http_begin(BxWriter *base, Jsonb *state)
 		writer->client = bx_client_create(writer->endpoint, base->part);
 		MemoryContextSwitchTo(caller);
 	}
-	bx_client_cancel(writer->client, NULL);
+	bx_client_cancel(writer->client, nullptr);
 	forget_rows(writer);
 }
 
 static int
-http_write(BxWriter *base, const BxItems *items, char *fates)
+http_write(BxWriter *base, const BxItems *items, BxFate *fates)
 {
 	HttpWriter *writer = (HttpWriter *) base;
 
@@ -126,9 +126,9 @@ http_write(BxWriter *base, const BxItems *items, char *fates)
 
 		caller = MemoryContextSwitchTo(writer->context);
 		writer->outbox.rows = lappend(writer->outbox.rows, out);
-		if (writer->responder != NULL && writer->copies == NULL)
+		if (writer->responder != nullptr && writer->copies == nullptr)
 			writer->copies = bx_items_derive(items, writer->responder->desc);
-		if (writer->responder != NULL)
+		if (writer->responder != nullptr)
 			bx_responder_copy_row(writer->copies, items, row);
 		MemoryContextSwitchTo(caller);
 	}
@@ -150,7 +150,7 @@ http_undo(BxWriter *base)
 	HttpWriter *writer = (HttpWriter *) base;
 
 	writer->outbox.rows = list_truncate(writer->outbox.rows, writer->kept);
-	if (writer->copies != NULL)
+	if (writer->copies != nullptr)
 		writer->copies->count = writer->kept;
 }
 
@@ -194,8 +194,8 @@ set_errors(const List *rows, const List *errors)
 	{
 		BxOutRow *row = lfirst(cell);
 
-		row->carrier->error = NULL;
-		row->own->error = errors ? list_nth(errors, foreach_current_index(cell)) : NULL;
+		row->carrier->error = nullptr;
+		row->own->error = errors ? list_nth(errors, foreach_current_index(cell)) : nullptr;
 	}
 }
 
@@ -215,7 +215,7 @@ report_errors(HttpWriter *writer, BxChunk *chunk)
 
 	foreach(cell, writer->outbox.rows)
 	{
-		if (error_of(lfirst(cell)) == NULL)
+		if (error_of(lfirst(cell)) == nullptr)
 			continue;
 		rows = lappend(rows, lfirst(cell));
 		errors = lappend(errors, error_of(lfirst(cell)));
@@ -251,7 +251,7 @@ are_durable(HttpWriter *writer)
 			bx_ledger_set_state(entry, BX_ENTRY_SENT);
 			entry->durable = entry->resting = false;
 		}
-		entry->request.wants_body = writer->responder != NULL;
+		entry->request.wants_body = writer->responder != nullptr;
 		durable &= entry->durable;
 	}
 	return durable;
@@ -268,7 +268,7 @@ deliver(HttpWriter *writer, BxChunk *chunk)
 	if (!are_durable(writer) ||
 		!bx_send_all(writer->client, writer->endpoint, outbox->requests, chunk))
 		return BX_FLUSH_STAGE;
-	if (writer->responder != NULL && outbox->rows != NIL &&
+	if (writer->responder != nullptr && outbox->rows != NIL &&
 		!bx_responder_run(writer->responder, writer->copies, outbox))
 		return BX_FLUSH_STAGE;
 	bx_outbox_settle(outbox);
@@ -295,7 +295,7 @@ http_stage(BxWriter *base)
 
 const BxWriterRoutine bx_http_writer = {
 	.kind = "to_http",
-	.identity = (const char *const[]){"url", "server", "method", "per", NULL},
+	.identity = (const char *const[]) {"url", "server", "method", "per", nullptr},
 	.create = http_create,
 	.begin = http_begin,
 	.write = http_write,

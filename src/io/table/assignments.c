@@ -51,7 +51,7 @@ char *
 bx_assignments_touch(List *names, const BxSource *source, const BxKey *key)
 {
 	Relation relation = relation_open(source->relid, AccessShareLock);
-	char *touched = NULL;
+	char *touched = nullptr;
 
 	for (int i = key->count - 1; i >= 0; i--)
 	{
@@ -103,7 +103,7 @@ tokenize(const char *sql, int *count)
 	}
 	scanner_finish(scanner);
 	for (int i = 0; i < 3; i++)
-		tokens[*count + i] = (Token){.start = strlen(sql), .word = ""};
+		tokens[*count + i] = (Token) {.start = strlen(sql), .word = ""};
 	return tokens;
 }
 

@@ -74,7 +74,7 @@ add_key(BxCascade *cascade, const ForeignKeyCacheInfo *key, bool deletes)
 					 "%sSELECT tableoid, ctid FROM %s WHERE (%s) IN (SELECT %s FROM " GONE
 					 ") AND (%s\n)",
 					 cascade->reached.len > 0 ? " UNION ALL " : "", source->from, referring,
-					 referred, deletes || source->filter == NULL ? "true" : source->filter);
+					 referred, deletes || source->filter == nullptr ? "true" : source->filter);
 	appendStringInfo(&cascade->names, "%s\"%s\"", cascade->names.len > 0 ? " or " : "",
 					 get_constraint_name(key->conoid));
 }
@@ -139,7 +139,7 @@ bx_cascade_find(const BxSource *source)
 			action != FKCONSTR_ACTION_NOACTION && action != FKCONSTR_ACTION_RESTRICT)
 			add_key(cascade, key, action == FKCONSTR_ACTION_CASCADE);
 	}
-	return cascade->names.len > 0 ? cascade : NULL;
+	return cascade->names.len > 0 ? cascade : nullptr;
 }
 
 char *
@@ -168,7 +168,7 @@ bx_cascade_count_deleted(const BxSource *source)
 		foreach(cell, source->reader.scope->effects.deletes)
 			if (list_member_oid(source->reader.relations, lfirst_oid(cell)))
 				tables = list_concat_unique_oid(
-					tables, find_all_inheritors(lfirst_oid(cell), NoLock, NULL));
+					tables, find_all_inheritors(lfirst_oid(cell), NoLock, nullptr));
 	}
 	foreach(cell, tables)
 		count += DatumGetInt64(DirectFunctionCall1(pg_stat_get_xact_tuples_deleted,

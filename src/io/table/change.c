@@ -18,7 +18,7 @@
 #include "query/pages.h"
 
 /* The pages of so many rows are still in the processor's cache when they are changed. */
-#define MOST_ITEMS 4096
+constexpr int MOST_ITEMS = 4096;
 
 /* A statement for the rows whose keys have NULL in the same columns. */
 typedef struct Variant
@@ -130,7 +130,7 @@ complete(Change *change, BxSource *source, Jsonb *spec, TupleDesc desc)
 	bx_match_init(&change->match, source);
 	if (change->deletes && !change->is_alone && bx_source_is_table(source) && !source->distributed)
 		change->cascade = bx_cascade_find(source);
-	change->writer.any_order = change->cascade == NULL;
+	change->writer.any_order = change->cascade == nullptr;
 	change->writer.most_items = MOST_ITEMS;
 
 	change->writer.inputs.some = !change->uses_items;
@@ -145,7 +145,7 @@ complete(Change *change, BxSource *source, Jsonb *spec, TupleDesc desc)
 		!scope->skipping)
 		change->by_places = prepare(
 			change, psprintf("%s WHERE ctid OPERATOR(pg_catalog.=) ANY ($1)", change->command),
-			NULL);
+			nullptr);
 	else
 		variant_for(change, no_nulls);
 	return &change->writer;
@@ -155,12 +155,12 @@ static BxWriter *
 update_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 {
 	Change *change = palloc0(sizeof(Change));
-	char *assignments = bx_json_text(spec, "assignments", NULL);
+	char *assignments = bx_json_text(spec, "assignments", nullptr);
 	List *names = bx_assignments_parse(assignments);
 	BxSource *source;
 	char *assigned;
 
-	if (scope->reader == NULL)
+	if (scope->reader == nullptr)
 		return &change->writer;
 	source = changed_source(scope, "batch_update");
 	assigned = bx_assignments_touch(names, source, source->key);
@@ -170,10 +170,10 @@ update_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 				errdetail("Rows would move while they are read in the order of \"%s\".",
 						  source->key->text),
 				errhint("Give batch_from_table another key."));
-	if (desc == NULL)
+	if (desc == nullptr)
 		return &change->writer;
 	if (source->identity && bx_assignments_touch(names, source, source->identity))
-		source->identity = NULL;
+		source->identity = nullptr;
 
 	change->command = psprintf("UPDATE %s SET %s\n", source->from,
 							   bx_assignments_sql(assignments, source, desc, &change->uses_items));
@@ -187,7 +187,7 @@ delete_create(BxScope *scope, Jsonb *spec, TupleDesc desc)
 	Change *change = palloc0(sizeof(Change));
 	BxSource *source;
 
-	if (scope->reader == NULL)
+	if (scope->reader == nullptr)
 		return &change->writer;
 	source = changed_source(scope, "batch_delete");
 
@@ -208,7 +208,7 @@ delete_start(BxWriter *writer)
 static const BxItems *
 distinct_items(const BxItems *items)
 {
-	bool *keep = NULL;
+	bool *keep = nullptr;
 
 	for (int row = 0; items->origins && row + 1 < items->count; row++)
 	{
@@ -225,7 +225,7 @@ distinct_items(const BxItems *items)
 static bool
 needs_join(const Change *change, BxPlace *places, int count)
 {
-	if (change->by_places == NULL)
+	if (change->by_places == nullptr)
 		return true;
 	if (change->deletes || !change->writer.scope->effects.ordered)
 		return false;
@@ -243,7 +243,8 @@ change_places(Change *change, const BxPlace *places, int count)
 
 	for (int row = 0; row < count; row++)
 		tids[row] = places[row].tid;
-	return bx_query_run(change->by_places, &(BxQueryInput){.args = &array, .by_pages = true}, NULL);
+	return bx_query_run(change->by_places, &(BxQueryInput) {.args = &array, .by_pages = true},
+						nullptr);
 }
 
 /* An UPDATE would give all the rows with one key the values of any one of their items. */
@@ -256,7 +257,7 @@ check_keys_differ(const Change *change, const BxItems *items)
 	for (int row = 0; row < items->count; row++)
 	{
 		bx_key_of_item(key, items->chunk->items, bx_items_origin(items, row), &values[row % 2]);
-		if (row > 0 && bx_key_compare(key, &values[0], &values[1], NULL) == 0)
+		if (row > 0 && bx_key_compare(key, &values[0], &values[1], nullptr) == 0)
 			ereport(ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
 					errmsg("cannot tell apart the rows of %s with %s", change->match.source->from,
 						   bx_key_show(key, &values[0])),
@@ -294,7 +295,8 @@ change_joined(Change *change, const BxItems *items, const BxPlace *places)
 			   memcmp(nulls, bx_items_nulls(rows, end) + width, change->match.width) == 0)
 			end++;
 		run = bx_items_slice(rows, first, end);
-		changed += bx_query_run(variant_for(change, nulls), &(BxQueryInput){.items = &run}, NULL);
+		changed +=
+			bx_query_run(variant_for(change, nulls), &(BxQueryInput) {.items = &run}, nullptr);
 	}
 	return changed;
 }
@@ -320,20 +322,20 @@ refuse_count(const Change *change, const BxItems *items, uint64 changed)
 }
 
 static int
-change_write(BxWriter *writer, const BxItems *given, char *fates)
+change_write(BxWriter *writer, const BxItems *given, BxFate *fates)
 {
 	Change *change = (Change *) writer;
 	const BxItems *items = distinct_items(given);
 	BxSource *source = change->match.source;
 	bool may_lose = change->deletes && !change->is_alone && writer->scope->effects.opaque;
 	int64 deleted = may_lose ? bx_cascade_count_deleted(source) : 0;
-	BxPlace *places = NULL;
+	BxPlace *places = nullptr;
 	uint64 changed;
 
 	if (change->match.by_place)
 		places = bx_match_places(&change->match, items,
 								 !change->is_alone || writer->scope->effects.opaque);
-	changed = places == NULL || needs_join(change, places, items->count)
+	changed = places == nullptr || needs_join(change, places, items->count)
 				  ? change_joined(change, items, places)
 				  : change_places(change, places, items->count);
 
@@ -344,20 +346,20 @@ change_write(BxWriter *writer, const BxItems *given, char *fates)
 	if (changed != (uint64) items->count)
 		refuse_count(change, items, changed);
 	if (may_lose && bx_cascade_count_deleted(source) - deleted > items->count)
-		bx_cascade_refuse(source, NULL);
+		bx_cascade_refuse(source, nullptr);
 	return given->count;
 }
 
 const BxWriterRoutine bx_update_writer = {
 	.kind = "update",
-	.identity = (const char *const[]){NULL},
+	.identity = (const char *const[]) {nullptr},
 	.create = update_create,
 	.write = change_write,
 };
 
 const BxWriterRoutine bx_delete_writer = {
 	.kind = "delete",
-	.identity = (const char *const[]){NULL},
+	.identity = (const char *const[]) {nullptr},
 	.create = delete_create,
 	.start = delete_start,
 	.write = change_write,

@@ -23,7 +23,7 @@
 #include "query/tuple.h"
 #include "util/attempt.h"
 
-#define FORMAT_VERSION 2
+constexpr int FORMAT_VERSION = 2;
 
 typedef struct RowHeader
 {
@@ -31,7 +31,7 @@ typedef struct RowHeader
 	uint32 hidden; /* the bytes that its values gain when they are decompressed */
 } RowHeader;
 
-StaticAssertDecl(sizeof(RowHeader) <= MINIMAL_TUPLE_DATA_OFFSET, "no room for a row's header");
+static_assert(sizeof(RowHeader) <= MINIMAL_TUPLE_DATA_OFFSET, "no room for a row's header");
 
 typedef struct Conversion
 {
@@ -137,7 +137,7 @@ bx_codec_create(TupleDesc desc)
 			codec->any_text = true;
 			type = TEXTOID;
 		}
-		TupleDescInitEntry(codec->stored, i + 1, NULL, type, -1, 0);
+		TupleDescInitEntry(codec->stored, i + 1, nullptr, type, -1, 0);
 	}
 	codec->signature = hash_bytes((unsigned char *) format.data, format.len);
 	return codec;
@@ -303,9 +303,9 @@ bx_codec_decode(BxCodec *codec, char *rows, int count, Datum *values, bool *null
 
 	level = fix_settings(codec);
 	error = bx_catch(restore_values, &decoded);
-	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_DATA_EXCEPTION)
+	if (error != nullptr && ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_DATA_EXCEPTION)
 		refuse_change(psprintf("A type has changed since the step started: %s.", error->message));
-	if (error != NULL)
+	if (error != nullptr)
 		ReThrowError(error);
 	release_settings(level);
 }

@@ -34,7 +34,7 @@ bx_fetch_is_possible(const BxSource *source)
 	for (int i = 0; identity && i < identity->count; i++)
 		if (!OidIsValid(get_array_type(identity->types[i])) || type_is_rowtype(identity->types[i]))
 			return false;
-	return identity != NULL;
+	return identity != nullptr;
 }
 
 static Datum
@@ -85,8 +85,8 @@ lookup_sql(const BxSource *source, bool lock)
 	}
 	return psprintf("SELECT %s, u.n FROM ROWS FROM (%s) WITH ORDINALITY AS u (%sn) JOIN %s ON %s "
 					"ORDER BY u.n%s",
-					bx_source_columns(source, NULL), arrays, names,
-					bx_source_from(source, (BxFrom){.rechecks = true}), match,
+					bx_source_columns(source, nullptr), arrays, names,
+					bx_source_from(source, (BxFrom) {.rechecks = true}), match,
 					lock ? BX_SOURCE_LOCK : "");
 }
 
@@ -114,7 +114,7 @@ look_up(Fetching *fetching, const BxItems *identities, bool lock)
 	}
 	fetching->full = false;
 	bx_query_each(bx_source_statement(source, lookup_sql(source, lock), identity->count, types),
-				  &(BxQueryInput){.args = arrays}, take_looked_up, fetching);
+				  &(BxQueryInput) {.args = arrays}, take_looked_up, fetching);
 	return fetching->full ? fetching->reached : identities->count;
 }
 
@@ -145,7 +145,7 @@ take_hinted(TupleTableSlot *slot, void *arg)
 	fetching->reached = row + 1;
 	bx_key_from_row(identity, identities, row, &staged);
 	bx_key_extract(identity, slot->tts_values, slot->tts_isnull, &found);
-	if (bx_key_compare(identity, &staged, &found, NULL) != 0)
+	if (bx_key_compare(identity, &staged, &found, nullptr) != 0)
 		return true;
 	fetching->missing[row] = false;
 	return collect(fetching, slot);
@@ -159,8 +159,8 @@ follow_hints(Fetching *fetching, const BxItems *identities)
 	BxSource *source = fetching->source;
 	char *tid = bx_source_tid(source);
 	char *sql = psprintf("SELECT %s, %s FROM %s WHERE %s OPERATOR(pg_catalog.=) ANY ($1)",
-						 bx_source_columns(source, NULL), tid,
-						 bx_source_from(source, (BxFrom){.places = true, .rechecks = true}), tid);
+						 bx_source_columns(source, nullptr), tid,
+						 bx_source_from(source, (BxFrom) {.places = true, .rechecks = true}), tid);
 	int count = 1;
 	BxItems hinted;
 	ItemPointer tids;
@@ -178,7 +178,7 @@ follow_hints(Fetching *fetching, const BxItems *identities)
 	fetching->identities = &hinted;
 	fetching->missing = memset(palloc(count), true, count);
 	bx_query_each(bx_source_statement(source, sql, 1, &type),
-				  &(BxQueryInput){.args = &array, .by_pages = true}, take_hinted, fetching);
+				  &(BxQueryInput) {.args = &array, .by_pages = true}, take_hinted, fetching);
 	if (fetching->full)
 		hinted.count = fetching->reached;
 
@@ -191,7 +191,7 @@ follow_hints(Fetching *fetching, const BxItems *identities)
 		if (look_up(fetching, moved, false) < moved->count)
 			hinted.count = 0;
 	}
-	fetching->identities = NULL;
+	fetching->identities = nullptr;
 	return hinted.count;
 }
 
@@ -202,7 +202,7 @@ bx_fetch_rows(BxSource *source, const BxItems *identities, BxChunk *chunk)
 	int count = 0;
 
 	bx_source_reserve(chunk->items, identities->count);
-	bx_collect_init(&fetching.collector, chunk->items, NULL);
+	bx_collect_init(&fetching.collector, chunk->items, nullptr);
 	if (identities->desc->natts > source->identity->count && !chunk->lock_rows &&
 		bx_source_has_tids(source))
 		count = follow_hints(&fetching, identities);

@@ -18,12 +18,12 @@
 #include "util/json.h"
 
 /* A walk's progress rests on an estimate, so it stops short of this until the end. */
-#define NEARLY_DONE 0.99
+constexpr double NEARLY_DONE = 0.99;
 
-#define PREVIEW_ROWS 10000
+constexpr int PREVIEW_ROWS = 10000;
 
 /* A smaller table is read whole sooner than the step is prepared again for fewer columns. */
-#define FEW_PAGES 16
+constexpr int FEW_PAGES = 16;
 
 static Oid
 find_relation(const char *name)
@@ -45,20 +45,20 @@ find_relation(const char *name)
 static BxReader *
 table_create(BxScope *scope, Jsonb *spec)
 {
-	char *filter = bx_json_text(spec, "filter", NULL);
+	char *filter = bx_json_text(spec, "filter", nullptr);
 
 	if (filter)
 		bx_query_check_expression(filter);
-	return &bx_source_of_relation(scope, find_relation(bx_json_text(spec, "relation", NULL)),
-								  filter, bx_json_text(spec, "key", NULL))
+	return &bx_source_of_relation(scope, find_relation(bx_json_text(spec, "relation", nullptr)),
+								  filter, bx_json_text(spec, "key", nullptr))
 				->reader;
 }
 
 static BxReader *
 query_create(BxScope *scope, Jsonb *spec)
 {
-	return &bx_source_of_query(scope, bx_json_text(spec, "sql", NULL),
-							   bx_json_text(spec, "key", NULL))
+	return &bx_source_of_query(scope, bx_json_text(spec, "sql", nullptr),
+							   bx_json_text(spec, "key", nullptr))
 				->reader;
 }
 
@@ -69,7 +69,7 @@ source_split(BxReader *reader, BxSplit *split)
 	BxJsonBuilder shared;
 
 	if (reader->scope->mode == BX_MODE_PREVIEW)
-		bx_split_add(split, bx_position_save(source->key, &(BxPosition){0}), 1);
+		bx_split_add(split, bx_position_save(source->key, &(BxPosition) {}), 1);
 	else
 		bx_source_split(source, split);
 
@@ -98,7 +98,7 @@ source_open(BxReader *reader, Jsonb *shared, Jsonb *saved)
 	bx_codec_check(source->key->codec, bx_json_int(shared, "signature", 0));
 	source->least = bx_json_int(shared, "least", 0);
 	bx_position_load(source->key, saved, &position);
-	source->has_copies = position.row < position.end && position.identity == NULL;
+	source->has_copies = position.row < position.end && position.identity == nullptr;
 }
 
 /* Rows that may be staged keep all their columns, which a mended processor could want. */
@@ -121,11 +121,11 @@ read_preview(BxSource *source, BxPosition *position, BxChunk *chunk)
 {
 	int64 limit = Max(chunk->limit, Min(position->read, PREVIEW_ROWS));
 	char *sql = psprintf("%s%s OFFSET " INT64_FORMAT " LIMIT " INT64_FORMAT,
-						 bx_source_select(source, NULL, "true"),
+						 bx_source_select(source, nullptr, "true"),
 						 bx_key_order_by(source->key, false), position->read, limit);
 
 	source->first_row = position->read;
-	bx_query_run(bx_source_prepare(source, sql, 0, NULL, BX_PLAN_USUAL), NULL, chunk->items);
+	bx_query_run(bx_source_prepare(source, sql, 0, nullptr, BX_PLAN_USUAL), nullptr, chunk->items);
 	chunk->last = chunk->items->count < limit;
 }
 
@@ -168,7 +168,7 @@ source_locate(BxReader *reader, const BxChunk *chunk, int item)
 
 const BxReaderRoutine bx_table_reader = {
 	.kind = "from_table",
-	.identity = (const char *const[]){"relation", "filter", "key", NULL},
+	.identity = (const char *const[]) {"relation", "filter", "key", nullptr},
 	.create = table_create,
 	.split = source_split,
 	.open = source_open,
@@ -179,7 +179,7 @@ const BxReaderRoutine bx_table_reader = {
 
 const BxReaderRoutine bx_query_reader = {
 	.kind = "from_query",
-	.identity = (const char *const[]){"sql", "key", NULL},
+	.identity = (const char *const[]) {"sql", "key", nullptr},
 	.create = query_create,
 	.split = source_split,
 	.open = source_open,

@@ -29,7 +29,7 @@ indexed_column(Relation table, Relation index, int i)
 {
 	AttrNumber number = index->rd_index->indkey.values[i];
 
-	return number > 0 ? TupleDescAttr(RelationGetDescr(table), number - 1) : NULL;
+	return number > 0 ? TupleDescAttr(RelationGetDescr(table), number - 1) : nullptr;
 }
 
 static Fitness

@@ -108,7 +108,8 @@ static void
 add_column(BxKey *key, const SortBy *sort, TupleDesc desc)
 {
 	BxKeyColumn *column = &key->columns[key->count];
-	CollateClause *collate = IsA(sort->node, CollateClause) ? (CollateClause *) sort->node : NULL;
+	CollateClause *collate =
+		IsA(sort->node, CollateClause) ? (CollateClause *) sort->node : nullptr;
 	ColumnRef *name = (ColumnRef *) (collate ? collate->arg : sort->node);
 	Form_pg_attribute attribute;
 	Oid type;

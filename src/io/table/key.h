@@ -10,7 +10,7 @@
 
 #include "io/table/codec.h"
 
-#define BX_KEY_COLUMNS INDEX_MAX_KEYS
+constexpr int BX_KEY_COLUMNS = INDEX_MAX_KEYS;
 
 typedef struct BxKeyColumn
 {

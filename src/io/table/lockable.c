@@ -39,7 +39,7 @@ bx_can_lock_query(Query *query)
 	RangeTblRef *only;
 
 	check_stack_depth();
-	if (view_query_is_auto_updatable(query, false) != NULL)
+	if (view_query_is_auto_updatable(query, false) != nullptr)
 		return false;
 	only = linitial_node(RangeTblRef, query->jointree->fromlist);
 	return bx_can_lock_relation(rt_fetch(only->rtindex, query->rtable)->relid);

@@ -110,7 +110,7 @@ bx_match_condition(const BxMatch *match, const char *alias, const bool *nulls)
 	appendStringInfo(&sql, "(%s\n)", !match->is_exact && source->filter ? source->filter : "true");
 	for (int i = 0; i < match->width; i++)
 	{
-		const BxKeyColumn *column = i < count ? &match->key->columns[i] : NULL;
+		const BxKeyColumn *column = i < count ? &match->key->columns[i] : nullptr;
 
 		if (column)
 			appendStringInfo(&sql, " AND %s.%s%s%s ", source->from,
@@ -166,7 +166,7 @@ bx_match_are_gone(const BxMatch *match, const BxItems *items)
 	for (int row = 0; row < items->count && !found; row++)
 	{
 		Relation table = table_open(places[row].table, AccessShareLock);
-		TupleTableSlot *slot = table_slot_create(table, NULL);
+		TupleTableSlot *slot = table_slot_create(table, nullptr);
 
 		found = table_tuple_fetch_row_version(table, &places[row].tid, GetActiveSnapshot(), slot);
 		ExecDropSingleTupleTableSlot(slot);

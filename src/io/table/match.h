@@ -7,7 +7,7 @@
 
 #include "io/table/source.h"
 
-#define BX_MATCH_COLUMNS (BX_KEY_COLUMNS + 2)
+constexpr int BX_MATCH_COLUMNS = BX_KEY_COLUMNS + 2;
 
 /* Rows are matched by a key, and perhaps by the place where they are stored. */
 typedef struct BxMatch

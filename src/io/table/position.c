@@ -39,20 +39,20 @@ void
 bx_position_load(BxKey *key, Jsonb *saved, BxPosition *position)
 {
 	BxRange *range = &position->range;
-	char *after = bx_json_text(saved, "after", NULL);
-	char *to = bx_json_text(saved, "to", NULL);
+	char *after = bx_json_text(saved, "after", nullptr);
+	char *to = bx_json_text(saved, "to", nullptr);
 
 	position->row = bx_json_int(saved, "row", 0);
 	position->end = bx_json_int(saved, "end", 0);
-	position->identity = bx_json_text(saved, "identity", NULL);
+	position->identity = bx_json_text(saved, "identity", nullptr);
 	position->hinted = bx_json_bool(saved, "hinted", false);
 	position->read = bx_json_int(saved, "read", 0);
 	position->expected = bx_json_int(saved, "of", 0);
-	position->walks = to != NULL;
+	position->walks = to != nullptr;
 	if (position->walks)
 	{
-		range->includes_low = after == NULL;
-		bx_key_load(key, after ? after : bx_json_text(saved, "from", NULL), &range->low);
+		range->includes_low = after == nullptr;
+		bx_key_load(key, after ? after : bx_json_text(saved, "from", nullptr), &range->low);
 		bx_key_load(key, to, &range->high);
 	}
 }

@@ -20,19 +20,19 @@ typedef struct End
 	bool included;
 } End;
 
-static const End unbounded = {0};
+static const End unbounded = {};
 
 static End
 low_end(const BxKey *key, const BxRange *range, int column)
 {
-	return (End){column + 1, range->low.nulls[column],
-				 column == key->count - 1 && range->includes_low};
+	return (End) {column + 1, range->low.nulls[column],
+				  column == key->count - 1 && range->includes_low};
 }
 
 static End
 high_end(const BxKey *key, const BxRange *range, int column)
 {
-	return (End){key->count + column + 1, range->high.nulls[column], column == key->count - 1};
+	return (End) {key->count + column + 1, range->high.nulls[column], column == key->count - 1};
 }
 
 /* Unlike IS NULL, these do not look into a composite value. */
@@ -74,7 +74,7 @@ fix_columns(const BxKey *key, const BxRange *range, int count,
 static char *
 and_between(const char *condition, const BxKeyColumn *column, End low, End high)
 {
-	char *result = NULL;
+	char *result = nullptr;
 
 	if (low.parameter && !low.isnull)
 		result =
@@ -116,11 +116,13 @@ bx_range_conditions(BxKey *key, const BxRange *range)
 	if (order >= 0)
 		return NIL;
 
+	/* NOLINTBEGIN(clang-analyzer-security.ArrayBound): "fork" is a column's position */
 	for (int i = key->count - 1; i > fork; i--)
 		pieces = add_pieces(pieces, fix_columns(key, range, i, low_end), &key->columns[i],
 							low_end(key, range, i), unbounded);
 	pieces = add_pieces(pieces, fix_columns(key, range, fork, low_end), &key->columns[fork],
 						low_end(key, range, fork), high_end(key, range, fork));
+	/* NOLINTEND(clang-analyzer-security.ArrayBound) */
 	for (int i = fork + 1; i < key->count; i++)
 		pieces = add_pieces(pieces, fix_columns(key, range, i, high_end), &key->columns[i],
 							unbounded, high_end(key, range, i));
@@ -130,7 +132,7 @@ bx_range_conditions(BxKey *key, const BxRange *range)
 char *
 bx_range_typical(const BxKey *key)
 {
-	const BxRange range = {0};
+	const BxRange range = {};
 
 	return and_between("true", &key->columns[0], low_end(key, &range, 0), high_end(key, &range, 0));
 }
@@ -142,7 +144,7 @@ bx_range_args(const BxKey *key, const BxRange *range, BxRangeArgs *args)
 	for (int i = 0; i < args->count; i++)
 	{
 		int column = i % key->count;
-		const BxKeyValue *end = !range ? NULL : i < key->count ? &range->low : &range->high;
+		const BxKeyValue *end = !range ? nullptr : i < key->count ? &range->low : &range->high;
 
 		args->types[i] = key->types[column];
 		args->values[i] = end ? end->values[column] : (Datum) 0;

@@ -19,8 +19,8 @@
 #include "compat.h"
 #include "io/table/sample.h"
 
-#define SAMPLE_PAGES 128
-#define SAMPLE_KEYS 2048
+constexpr int SAMPLE_PAGES = 128;
+constexpr int SAMPLE_KEYS = 2048;
 
 typedef struct Thinning
 {
@@ -79,15 +79,16 @@ sample(BxSource *source, const char *sampling, double share)
 	};
 	char *sql = psprintf("SELECT %s%s FROM %s%s", bx_source_columns(source, source->key),
 						 thinning.has_tids ? psprintf(", %s", bx_source_tid(source)) : "",
-						 bx_source_from(source, (BxFrom){sampling, thinning.has_tids}),
+						 bx_source_from(source, (BxFrom) {sampling, thinning.has_tids}),
 						 bx_key_order_by(source->key, false));
 
-	bx_collect_init(&thinning.collector, bx_items_create(source->key->desc), NULL);
-	bx_query_each(bx_source_prepare(source, sql, 0, NULL, BX_PLAN_USUAL), NULL, thin, &thinning);
+	bx_collect_init(&thinning.collector, bx_items_create(source->key->desc), nullptr);
+	bx_query_each(bx_source_prepare(source, sql, 0, nullptr, BX_PLAN_USUAL), nullptr, thin,
+				  &thinning);
 
 	/* Even rows in perfect order jump once for each page. */
-	return (BxSample){thinning.collector.out, thinning.seen / share,
-					  thinning.jumps > 2 * SAMPLE_PAGES + thinning.seen / 2};
+	return (BxSample) {thinning.collector.out, thinning.seen / share,
+					   thinning.jumps > 2 * SAMPLE_PAGES + thinning.seen / 2};
 }
 
 BxSample
@@ -102,7 +103,7 @@ bx_sample_pages(BxSource *source)
 BxSample
 bx_sample_rows(BxSource *source)
 {
-	return sample(source, NULL, 1);
+	return sample(source, nullptr, 1);
 }
 
 /* Follows an output column through views.  Its table is invalid if it is computed. */
@@ -137,7 +138,7 @@ bx_sample_key_table(BxSource *source)
 		if (origin->resorigcol <= 0 || (i > 0 && origin->resorigtbl != table) ||
 			getBaseType(get_atttype(origin->resorigtbl, origin->resorigcol)) !=
 				source->key->types[i])
-			return NULL;
+			return nullptr;
 		table = origin->resorigtbl;
 		appendStringInfo(&key, "%s%s%s %s NULLS %s", i > 0 ? ", " : "",
 						 quote_identifier(get_attname(table, origin->resorigcol, false)),
@@ -147,7 +148,7 @@ bx_sample_key_table(BxSource *source)
 
 	if (!OidIsValid(table) || pg_class_aclcheck(table, GetUserId(), ACL_SELECT) != ACLCHECK_OK ||
 		bx_schema_aclcheck(get_rel_namespace(table), GetUserId(), ACL_USAGE) != ACLCHECK_OK)
-		return NULL;
-	result = bx_source_of_relation(source->reader.scope, table, NULL, key.data);
-	return bx_source_is_table(result) ? result : NULL;
+		return nullptr;
+	result = bx_source_of_relation(source->reader.scope, table, nullptr, key.data);
+	return bx_source_is_table(result) ? result : nullptr;
 }

@@ -18,11 +18,11 @@
 #include "io/table/served.h"
 
 /* In the planner's units, what may be spent before a chunk's first row, and on joining a row. */
-#define CHEAP_START 1000.0
-#define CHEAP_LOOKUP 100.0
+constexpr double CHEAP_START = 1000.0;
+constexpr double CHEAP_LOOKUP = 100.0;
 
 /* Rows that may be searched one by one for each row that they are joined to. */
-#define FEW_ROWS 20.0
+constexpr double FEW_ROWS = 20.0;
 
 typedef struct Inspection
 {
@@ -48,7 +48,7 @@ scans_range(Scan *scan, List *conditions, Inspection *inspection)
 	inspection->tables = lappend_oid(inspection->tables, table);
 	if (get_rel_relispartition(table))
 		inspection->tables = list_concat(inspection->tables, get_partition_ancestors(table));
-	return uses_low_end((Node *) conditions, NULL);
+	return uses_low_end((Node *) conditions, nullptr);
 }
 
 static bool
@@ -108,7 +108,7 @@ streams(Plan *plan, Inspection *inspection)
 bool
 bx_key_is_served(BxSource *source, const BxKey *key, List **tables)
 {
-	Inspection inspection = {0};
+	Inspection inspection = {};
 	BxRangeArgs args;
 	PlannedStmt *plan;
 	char *sql;
@@ -116,11 +116,11 @@ bx_key_is_served(BxSource *source, const BxKey *key, List **tables)
 	if (key->count == 0)
 		return false;
 
-	bx_range_args(key, NULL, &args);
-	sql = psprintf("%s%s", bx_source_select(source, NULL, bx_range_typical(key)),
+	bx_range_args(key, nullptr, &args);
+	sql = psprintf("%s%s", bx_source_select(source, nullptr, bx_range_typical(key)),
 				   bx_key_order_by(key, false));
-	plan =
-		bx_query_plan(bx_source_prepare(source, sql, args.count, args.types, BX_PLAN_WALK), NULL);
+	plan = bx_query_plan(bx_source_prepare(source, sql, args.count, args.types, BX_PLAN_WALK),
+						 nullptr);
 
 	inspection.rtable = plan->rtable;
 	if (!streams(plan->planTree, &inspection) ||

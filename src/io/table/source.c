@@ -49,7 +49,7 @@ planned_tables(BxSource *source)
 static void
 describe(BxSource *source, const char *sql, const char *key)
 {
-	BxQuery *query = bx_source_prepare(source, sql, 0, NULL, BX_PLAN_USUAL);
+	BxQuery *query = bx_source_prepare(source, sql, 0, nullptr, BX_PLAN_USUAL);
 
 	source->reader.desc = source->columns = CreateTupleDescCopy(bx_query_columns(query));
 	if (source->reader.desc->natts == 0)
@@ -76,10 +76,10 @@ filter_clause(const BxSource *source, bool rechecks)
 static Query *
 analyze(BxScope *scope, const char *sql, RawStmt **statement)
 {
-	BxQueryEnv env = bx_scope_env(scope, NULL);
+	BxQueryEnv env = bx_scope_env(scope, nullptr);
 
 	*statement = bx_syntax_parse(sql);
-	return IsA((*statement)->stmt, SelectStmt) ? bx_query_analyze(*statement, sql, &env) : NULL;
+	return IsA((*statement)->stmt, SelectStmt) ? bx_query_analyze(*statement, sql, &env) : nullptr;
 }
 
 BxSource *
@@ -108,7 +108,7 @@ bx_source_of_relation(BxScope *scope, Oid relid, const char *filter, const char 
 	source->reader.can_lock_rows = bx_can_lock_relation(relid);
 	source->reader.relations = source->relkind == RELKIND_VIEW
 								   ? planned_tables(source)
-								   : find_all_inheritors(relid, AccessShareLock, NULL);
+								   : find_all_inheritors(relid, AccessShareLock, nullptr);
 	return source;
 }
 
@@ -155,7 +155,7 @@ bx_source_of_query(BxScope *scope, const char *sql, const char *key)
 static Bitmapset *
 add_key_columns(Bitmapset *columns, const BxKey *key)
 {
-	for (int i = 0; key != NULL && i < key->count; i++)
+	for (int i = 0; key != nullptr && i < key->count; i++)
 		columns = bms_add_member(columns, key->columns[i].column);
 	return columns;
 }
@@ -168,7 +168,7 @@ bx_source_narrow(BxSource *source, const Bitmapset *columns)
 	int count = 0;
 
 	kept = add_key_columns(add_key_columns(kept, source->identity), source->match_key);
-	if (kept == NULL || bms_num_members(kept) == source->columns->natts)
+	if (kept == nullptr || bms_num_members(kept) == source->columns->natts)
 		return;
 
 	desc = CreateTemplateTupleDesc(bms_num_members(kept));
@@ -176,8 +176,8 @@ bx_source_narrow(BxSource *source, const Bitmapset *columns)
 		TupleDescCopyEntry(desc, ++count, source->columns, column + 1);
 	source->reader.desc = desc;
 	source->key = bx_key_parse(source->key->text, desc);
-	source->identity = source->identity ? bx_key_parse(source->identity->text, desc) : NULL;
-	source->plan = NULL;
+	source->identity = source->identity ? bx_key_parse(source->identity->text, desc) : nullptr;
+	source->plan = nullptr;
 }
 
 bool
@@ -283,14 +283,14 @@ char *
 bx_source_select(const BxSource *source, const BxKey *only, const char *condition)
 {
 	return psprintf("SELECT %s FROM %s WHERE %s", bx_source_columns(source, only),
-					bx_source_from(source, (BxFrom){0}), condition);
+					bx_source_from(source, (BxFrom) {}), condition);
 }
 
 BxQuery *
 bx_source_prepare(BxSource *source, const char *sql, int nargs, const Oid *types,
 				  BxPlanning planning)
 {
-	BxQueryEnv env = bx_scope_env(source->reader.scope, NULL);
+	BxQueryEnv env = bx_scope_env(source->reader.scope, nullptr);
 
 	env.nargs = nargs;
 	env.argtypes = types;
@@ -330,12 +330,13 @@ bx_source_statement(BxSource *source, const char *sql, int nargs, const Oid *typ
 PlannedStmt *
 bx_source_plan(BxSource *source)
 {
-	if (source->plan == NULL)
+	if (source->plan == nullptr)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(source->reader.scope->context);
-		char *sql = bx_source_select(source, NULL, "true");
+		char *sql = bx_source_select(source, nullptr, "true");
 
-		source->plan = bx_query_plan(bx_source_prepare(source, sql, 0, NULL, BX_PLAN_USUAL), NULL);
+		source->plan =
+			bx_query_plan(bx_source_prepare(source, sql, 0, nullptr, BX_PLAN_USUAL), nullptr);
 		MemoryContextSwitchTo(caller);
 	}
 	return source->plan;

@@ -13,17 +13,17 @@
 #include "io/table/stage.h"
 
 /* Fewer rows than this are not worth more partitions than workers. */
-#define SMALL_ROWS 100000
+constexpr int SMALL_ROWS = 100000;
 
 /* A filter that leaves fewer rows a page than this passes over most. */
-#define SPARSE_ROWS 4
+constexpr int SPARSE_ROWS = 4;
 
 /* A sample is too thin with fewer keys than this for each worker. */
-#define KEYS_PER_WORKER 16
+constexpr int KEYS_PER_WORKER = 16;
 
 /* Where each chunk has to scan the whole source: how often, and how much, at most. */
-#define MAX_SCANS 100
-#define MAX_SCANNED_MB 64
+constexpr int MAX_SCANS = 100;
+constexpr int MAX_SCANNED_MB = 64;
 
 /*
  * The share of the rows that lies before the end of a partition.  Each worker
@@ -61,12 +61,12 @@ limit_scans(BxSource *source, double rows)
 static void
 split_staged(BxSource *source, BxSplit *split)
 {
-	BxPosition position = {0};
+	BxPosition position = {};
 	int64 rows;
 
 	bx_stage_all(source, &position);
 	rows = position.end;
-	if (position.identity && !bx_key_is_served(source, source->identity, NULL))
+	if (position.identity && !bx_key_is_served(source, source->identity, nullptr))
 		limit_scans(source, rows);
 
 	for (int i = 0; position.row < rows; i++, position.row = position.end)
@@ -85,8 +85,9 @@ find_end(BxSource *source, const char *condition, bool last, bool served, BxKeyV
 	char *sql = psprintf("%s%s LIMIT 1", bx_source_select(source, source->key, condition),
 						 bx_key_order_by(source->key, last));
 
-	if (bx_query_run(bx_source_prepare(source, sql, 0, NULL, served ? BX_PLAN_WALK : BX_PLAN_USUAL),
-					 NULL, found) == 0)
+	if (bx_query_run(
+			bx_source_prepare(source, sql, 0, nullptr, served ? BX_PLAN_WALK : BX_PLAN_USUAL),
+			nullptr, found) == 0)
 		return false;
 	bx_key_from_row(source->key, found, 0, result);
 	return true;
@@ -110,7 +111,7 @@ find_ranges(BxSource *source, bool served)
 {
 	const BxKeyColumn *first = &source->key->columns[0];
 	List *ranges = add_range(NIL, source, "true", served);
-	BxRange *whole = ranges ? linitial(ranges) : NULL;
+	BxRange *whole = ranges ? linitial(ranges) : nullptr;
 
 	if (!whole || source->key->count == 0 || !whole->high.nulls[0] || whole->low.nulls[0])
 		return ranges;
@@ -130,7 +131,7 @@ rank(BxKey *key, const BxItems *keys, const BxKeyValue *value, bool or_equal)
 		int order;
 
 		bx_key_from_row(key, keys, count, &sampled);
-		order = bx_key_compare(key, &sampled, value, NULL);
+		order = bx_key_compare(key, &sampled, value, nullptr);
 		if (order > 0 || (order == 0 && !or_equal))
 			break;
 	}
@@ -162,7 +163,7 @@ complete_sample(BxSource *source, BxSample *sample, List *ranges)
 		double planned = bx_source_plan(source)->planTree->plan_rows;
 
 		*sample = table ? clip_sample(source, bx_sample_pages(table), ranges)
-						: (BxSample){bx_items_create(source->key->desc)};
+						: (BxSample) {bx_items_create(source->key->desc)};
 		sample->rows = sample->rows > 0 ? Min(sample->rows, planned) : planned;
 	}
 	if (workers > 1 && sample->keys->count < KEYS_PER_WORKER * workers)
@@ -189,9 +190,9 @@ cut_range(BxSource *source, BxSplit *split, const BxRange *range, const BxSample
 		if (cut <= taken)
 			continue;
 		bx_key_from_row(key, keys, cut - 1, high);
-		if (bx_key_compare(key, high, &range->high, NULL) >= 0)
+		if (bx_key_compare(key, high, &range->high, nullptr) >= 0)
 			break;
-		if (bx_key_compare(key, high, &position.range.low, NULL) < 0)
+		if (bx_key_compare(key, high, &position.range.low, nullptr) < 0)
 			continue;
 
 		cut = rank(key, keys, high, true);
@@ -280,7 +281,7 @@ bx_source_split(BxSource *source, BxSplit *split)
 	List *walked = NIL;
 	bool served = bx_key_is_served(source, source->key, &walked);
 	double pages = bx_source_pages(source);
-	BxSample sample = {0};
+	BxSample sample = {};
 
 	if ((!served || feeds_itself(source, walked) || moves_keys(source)) &&
 		bx_stage_is_possible(source))

@@ -18,7 +18,7 @@
 #include "io/table/spool.h"
 #include "query/collect.h"
 
-#define BLOCK_BYTES ((Size) 512 * 1024)
+constexpr Size BLOCK_BYTES = (Size) 512 * 1024;
 
 typedef struct BlockHeader
 {
@@ -64,7 +64,7 @@ begin_block(Writing *writing)
 
 	MemoryContextReset(writing->block_context);
 	caller = MemoryContextSwitchTo(writing->block_context);
-	bx_collect_init(&writing->collector, bx_items_create(writing->desc), NULL);
+	bx_collect_init(&writing->collector, bx_items_create(writing->desc), nullptr);
 	MemoryContextSwitchTo(caller);
 	resetStringInfo(&writing->block);
 	appendBinaryStringInfo(&writing->block, (char *) &header, sizeof(header));
@@ -81,8 +81,8 @@ write_block(Writing *writing)
 	SET_VARSIZE(writing->block.data, writing->block.len);
 	if (IsInParallelMode())
 		tuplestore_putvalues(writing->waiting, writing->waiting_desc,
-							 (Datum[]){Int64GetDatum(last), PointerGetDatum(writing->block.data)},
-							 (bool[]){false, false});
+							 (Datum[]) {Int64GetDatum(last), PointerGetDatum(writing->block.data)},
+							 (bool[]) {false, false});
 	else
 		bx_staged_put(writing->shelf, last, (bytea *) writing->block.data, false);
 	MemoryContextSwitchTo(caller);
@@ -144,8 +144,8 @@ bx_spool_write(const BxShelf *shelf, TupleDesc desc, BxQuery *query, const BxQue
 		.waiting_desc = CreateTemplateTupleDesc(2),
 	};
 
-	TupleDescInitEntry(writing.waiting_desc, 1, NULL, INT8OID, -1, 0);
-	TupleDescInitEntry(writing.waiting_desc, 2, NULL, BYTEAOID, -1, 0);
+	TupleDescInitEntry(writing.waiting_desc, 1, nullptr, INT8OID, -1, 0);
+	TupleDescInitEntry(writing.waiting_desc, 2, nullptr, BYTEAOID, -1, 0);
 	initStringInfo(&writing.block);
 	bx_staged_delete(shelf, 0, PG_INT64_MAX);
 	begin_block(&writing);
@@ -185,8 +185,8 @@ static void
 load_block(BxSpool *spool, int64 row)
 {
 	MemoryContext caller = MemoryContextSwitchTo(spool->block_context);
-	BlockHeader *header = NULL;
-	BxStaged *staged = NULL;
+	BlockHeader *header = nullptr;
+	BxStaged *staged = nullptr;
 	List *found;
 
 	spool->row = spool->end = 0;
@@ -197,7 +197,7 @@ load_block(BxSpool *spool, int64 row)
 		staged = linitial(found);
 		header = (BlockHeader *) pg_detoast_datum(staged->data);
 	}
-	if (header == NULL || header->first > row)
+	if (header == nullptr || header->first > row)
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 				errmsg("staged row " INT64_FORMAT " is missing", row + 1),
 				errhint("Restart the run with from_step."));

@@ -23,7 +23,7 @@ bx_stage_uses_identity(BxSource *source)
 {
 	return bx_fetch_is_possible(source) &&
 		   (source->reader.desc != source->columns || bx_source_is_changed(source) ||
-			bx_key_is_served(source, source->identity, NULL));
+			bx_key_is_served(source, source->identity, nullptr));
 }
 
 /* A TID is worth having only if the table's rows are really here, as its index scan shows. */
@@ -31,7 +31,7 @@ static bool
 can_hint(BxSource *source)
 {
 	return bx_fetch_is_possible(source) && bx_source_has_tids(source) &&
-		   bx_key_is_served(source, source->identity, NULL);
+		   bx_key_is_served(source, source->identity, nullptr);
 }
 
 /* Any other key than the identity was chosen for its order: the oldest rows first, say. */
@@ -79,7 +79,7 @@ hints_query(BxSource *source, const char *condition, const BxRangeArgs *args)
 	char *tid = bx_source_tid(source);
 	char *sql =
 		psprintf("SELECT %s, %s FROM %s WHERE %s", bx_source_columns(source, source->identity), tid,
-				 bx_source_from(source, (BxFrom){.places = true}), condition);
+				 bx_source_from(source, (BxFrom) {.places = true}), condition);
 	BxQuery *unsorted = bx_source_prepare(source, sql, args->count, args->types, BX_PLAN_PARALLEL);
 
 	/* The planner does not know that a sequential scan has that order. */
@@ -102,7 +102,7 @@ staging_query(BxSource *source, const BxRange *range, const BxRangeArgs *args,
 
 	if (position->hinted)
 		return hints_query(source, condition, args);
-	sql = bx_source_select(source, position->identity ? source->identity : NULL, condition);
+	sql = bx_source_select(source, position->identity ? source->identity : nullptr, condition);
 	return bx_source_prepare(source, psprintf("%s%s", sql, order), args->count, args->types,
 							 parallel ? BX_PLAN_PARALLEL : BX_PLAN_USUAL);
 }
@@ -111,28 +111,28 @@ static void
 stage(BxSource *source, const BxRange *range, BxPosition *position)
 {
 	BxShelf shelf = shelf_of(source, position);
-	BxRangeArgs args = {0};
+	BxRangeArgs args = {};
 	BxQuery *query;
 
 	if (source->spool)
 		bx_spool_close(source->spool);
-	source->spool = NULL;
+	source->spool = nullptr;
 
 	position->hinted = range ? can_hint(source) : bx_stage_may_reorder(source);
 	position->identity =
-		position->hinted || bx_stage_uses_identity(source) ? source->identity->text : NULL;
+		position->hinted || bx_stage_uses_identity(source) ? source->identity->text : nullptr;
 	if (range)
 		bx_range_args(source->key, range, &args);
 	query = staging_query(source, range, &args, position);
 	position->row = 0;
 	position->end = bx_spool_write(&shelf, staged_columns(source, position), query,
-								   &(BxQueryInput){.args = args.values, .argnulls = args.nulls});
+								   &(BxQueryInput) {.args = args.values, .argnulls = args.nulls});
 }
 
 void
 bx_stage_all(BxSource *source, BxPosition *position)
 {
-	stage(source, NULL, position);
+	stage(source, nullptr, position);
 }
 
 void
@@ -174,6 +174,6 @@ bx_stage_read(BxSource *source, BxPosition *position, int limit, BxChunk *chunk)
 
 	bx_spool_read(source->spool, position->row, Min(limit, position->end - position->row), staged);
 	source->first_row = position->row;
-	chunk->copied = position->identity == NULL;
+	chunk->copied = position->identity == nullptr;
 	position->row += position->identity ? bx_fetch_rows(source, staged, chunk) : staged->count;
 }

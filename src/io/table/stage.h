@@ -9,7 +9,7 @@
 #include "io/table/source.h"
 
 /* A smaller table is likely to be in memory, and quick to read in any way. */
-#define BX_LARGE_PAGES 2048
+constexpr int BX_LARGE_PAGES = 2048;
 
 /* A step that changes a table must not work from copies of its rows. */
 extern bool bx_stage_is_possible(const BxSource *source);

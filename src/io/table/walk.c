@@ -14,11 +14,11 @@
 #include "io/table/walk.h"
 
 /* Rows with one key value are too many when they pass both of these, or fill a chunk. */
-#define MANY_ROWS 1000
-#define MANY_CHUNKS 4
+constexpr int MANY_ROWS = 1000;
+constexpr int MANY_CHUNKS = 4;
 
 /* What they may weigh when they cannot be staged. */
-#define MAX_VALUE_MB 512
+constexpr int MAX_VALUE_MB = 512;
 
 typedef enum Ending
 {
@@ -42,7 +42,7 @@ item_has_key(const Walk *walk, int row, const BxKeyValue *value)
 	BxKeyValue item;
 
 	bx_key_of_item(walk->source->key, walk->collector.out, row, &item);
-	return bx_key_compare(walk->source->key, &item, value, NULL) == 0;
+	return bx_key_compare(walk->source->key, &item, value, nullptr) == 0;
 }
 
 /* The first item with this key, which the last item has. */
@@ -145,12 +145,12 @@ scan(Walk *walk, const BxRange *range, const char *tail, BxTake take)
 	walk->ending = AT_RANGE_END;
 	foreach(cell, conditions)
 	{
-		char *sql = psprintf("%s%s%s", bx_source_select(source, NULL, lfirst(cell)),
+		char *sql = psprintf("%s%s%s", bx_source_select(source, nullptr, lfirst(cell)),
 							 bx_key_order_by(source->key, false), tail);
 
 		bx_query_each(
 			bx_source_statement(source, sql, args.count, args.types),
-			&(BxQueryInput){.args = args.values, .argnulls = args.nulls, .by_pages = true}, take,
+			&(BxQueryInput) {.args = args.values, .argnulls = args.nulls, .by_pages = true}, take,
 			walk);
 		if (walk->ending != AT_RANGE_END)
 			break;
@@ -187,7 +187,7 @@ bx_walk_read(BxSource *source, BxPosition *position, int limit, BxChunk *chunk)
 	Ending ending;
 
 	bx_source_reserve(items, limit);
-	bx_collect_init(&walk.collector, items, NULL);
+	bx_collect_init(&walk.collector, items, nullptr);
 	scan_chunk(&walk, &position->range);
 	ending = walk.ending;
 	if (ending != AT_RANGE_END)

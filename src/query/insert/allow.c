@@ -24,7 +24,7 @@ bx_allow_statement(ModifyTableState *modify)
 
 	/* Check options stand for row security, and for a view's condition. */
 	return modify->mt_nrels == 1 && plan->withCheckOptionLists == NIL &&
-		   modify->mt_transition_capture == NULL &&
+		   modify->mt_transition_capture == nullptr &&
 		   modify->ps.state->es_plannedstmt->subplans == NIL &&
 		   !bx_effects_calls_unknown((Node *) source->qual) &&
 		   list_length(source->targetlist) == desc->natts &&
@@ -34,7 +34,7 @@ bx_allow_statement(ModifyTableState *modify)
 static bool
 has_plain_checks(const TupleConstr *constraints)
 {
-	for (int i = 0; constraints != NULL && i < constraints->num_check; i++)
+	for (int i = 0; constraints != nullptr && i < constraints->num_check; i++)
 		if (bx_effects_calls_unknown(stringToNode(constraints->check[i].ccbin)))
 			return false;
 	return true;
@@ -47,7 +47,7 @@ bx_allow_table(ResultRelInfo *table)
 
 	return relation->rd_rel->relkind == RELKIND_RELATION && !IsCatalogRelation(relation) &&
 		   relation->rd_tableam == GetHeapamTableAmRoutine() &&
-		   (table->ri_TrigDesc == NULL || !table->ri_TrigDesc->trig_insert_before_row) &&
+		   (table->ri_TrigDesc == nullptr || !table->ri_TrigDesc->trig_insert_before_row) &&
 		   has_plain_checks(relation->rd_att->constr);
 }
 
@@ -55,7 +55,7 @@ bool
 bx_allow_trial(ResultRelInfo *table, OnConflictAction on_conflict)
 {
 	/* Its trigger would run while later rows are in the table already. */
-	if (on_conflict == ONCONFLICT_UPDATE && table->ri_TrigDesc != NULL &&
+	if (on_conflict == ONCONFLICT_UPDATE && table->ri_TrigDesc != nullptr &&
 		table->ri_TrigDesc->trig_update_before_row)
 		return false;
 

@@ -26,11 +26,11 @@
 #include "query/tuple.h"
 
 /* A group should stay in the processor's cache, yet give each of its tables whole pages. */
-#define TABLE_BYTES (128 * 1024)
-#define GROUP_BYTES (1024 * 1024)
+constexpr int TABLE_BYTES = 128 * 1024;
+constexpr int GROUP_BYTES = 1024 * 1024;
 
 /* Fewer rows than this do not pay for a ring of buffers. */
-#define RING_ROWS 100
+constexpr int RING_ROWS = 100;
 
 typedef struct Partition
 {
@@ -70,13 +70,13 @@ bx_bulk_begin(ModifyTableState *modify, int rows, bool report_conflicts)
 	BxBulk *bulk;
 
 	if (!bx_allow_statement(modify))
-		return NULL;
+		return nullptr;
 	bulk = palloc0(sizeof(BxBulk));
 	bulk->modify = modify;
 	bulk->estate = modify->ps.state;
 	bulk->on_conflict = ((ModifyTable *) modify->ps.plan)->onConflictAction;
 	bulk->report_conflicts = report_conflicts || bulk->on_conflict != ONCONFLICT_NONE;
-	bulk->ring = rows >= RING_ROWS ? GetBulkInsertState() : NULL;
+	bulk->ring = rows >= RING_ROWS ? GetBulkInsertState() : nullptr;
 	bulk->expected = rows;
 	bulk->capacity = Min(rows, BX_BULK_ROWS);
 	bulk->rows = palloc(bulk->capacity * sizeof(BxBulkRow));
@@ -100,7 +100,7 @@ open_table(BxBulk *bulk, ResultRelInfo *info)
 	table->on_trial = bulk->report_conflicts && bx_allow_trial(info, bulk->on_conflict);
 	table->given = ExecInitExtraTupleSlot(bulk->estate, relation->rd_att, &TTSOpsVirtual);
 	table->stored = ExecInitExtraTupleSlot(bulk->estate, relation->rd_att, &TTSOpsHeapTuple);
-	if (relation->rd_rel->relhasindex && info->ri_IndexRelationDescs == NULL)
+	if (relation->rd_rel->relhasindex && info->ri_IndexRelationDescs == nullptr)
 		ExecOpenIndices(info, bulk->on_conflict != ONCONFLICT_NONE);
 	return table;
 }
@@ -112,7 +112,7 @@ find_partition(BxBulk *bulk, ResultRelInfo *info)
 	Partition *partition;
 	bool found;
 
-	if (bulk->partitions == NULL)
+	if (bulk->partitions == nullptr)
 	{
 		HASHCTL control = {
 			.keysize = sizeof(Oid), .entrysize = sizeof(Partition), .hcxt = CurrentMemoryContext};
@@ -131,7 +131,7 @@ reset_row_memory(EState *estate)
 {
 	ExprContext *context = estate->es_per_tuple_exprcontext;
 
-	if (context != NULL && !context->ecxt_per_tuple_memory->isReset)
+	if (context != nullptr && !context->ecxt_per_tuple_memory->isReset)
 		ResetExprContext(context);
 }
 
@@ -142,13 +142,13 @@ bx_bulk_route(BxBulk *bulk, TupleTableSlot *slot)
 	ResultRelInfo *info = modify->resultRelInfo;
 
 	reset_row_memory(bulk->estate);
-	if (modify->mt_partition_tuple_routing != NULL)
+	if (modify->mt_partition_tuple_routing != nullptr)
 		info =
 			ExecFindPartition(modify, info, modify->mt_partition_tuple_routing, slot, bulk->estate);
-	if (bulk->recent == NULL || bulk->recent->info != info)
+	if (bulk->recent == nullptr || bulk->recent->info != info)
 		bulk->recent =
 			info == modify->resultRelInfo ? open_table(bulk, info) : find_partition(bulk, info);
-	return bulk->recent->allowed ? bulk->recent : NULL;
+	return bulk->recent->allowed ? bulk->recent : nullptr;
 }
 
 static bool
@@ -157,23 +157,23 @@ needs_checking(const ResultRelInfo *info, const TupleTableSlot *slot)
 	const TupleConstr *constraints = info->ri_RelationDesc->rd_att->constr;
 
 	/* A row that was routed fits its partition, and one without NULLs meets any NOT NULL. */
-	if (info->ri_RootResultRelInfo == NULL && info->ri_RelationDesc->rd_rel->relispartition)
+	if (info->ri_RootResultRelInfo == nullptr && info->ri_RelationDesc->rd_rel->relispartition)
 		return true;
-	return constraints != NULL &&
+	return constraints != nullptr &&
 		   (constraints->num_check > 0 || constraints->has_generated_stored ||
 			(constraints->has_not_null &&
-			 memchr(slot->tts_isnull, true, slot->tts_nvalid) != NULL));
+			 memchr(slot->tts_isnull, true, slot->tts_nvalid) != nullptr));
 }
 
 static TupleTableSlot *
 in_own_columns(BxBulk *bulk, BxBulkTable *table, TupleTableSlot *slot)
 {
-	TupleConversionMap *map = table->info->ri_RootResultRelInfo != NULL
+	TupleConversionMap *map = table->info->ri_RootResultRelInfo != nullptr
 								  ? ExecGetRootToChildMap(table->info, bulk->estate)
-								  : NULL;
+								  : nullptr;
 
 	slot_getallattrs(slot);
-	return map != NULL ? execute_attr_map_slot(map->attrMap, slot, table->given) : slot;
+	return map != nullptr ? execute_attr_map_slot(map->attrMap, slot, table->given) : slot;
 }
 
 static TupleTableSlot *
@@ -191,11 +191,11 @@ check_row(BxBulk *bulk, BxBulkTable *table, TupleTableSlot *slot)
 		ExecStoreVirtualTuple(given);
 	}
 	given->tts_tableOid = RelationGetRelid(relation);
-	if (relation->rd_att->constr != NULL && relation->rd_att->constr->has_generated_stored)
+	if (relation->rd_att->constr != nullptr && relation->rd_att->constr->has_generated_stored)
 		ExecComputeStoredGenerated(info, bulk->estate, given, CMD_INSERT);
-	if (relation->rd_att->constr != NULL)
+	if (relation->rd_att->constr != nullptr)
 		ExecConstraints(info, given, bulk->estate);
-	if (info->ri_RootResultRelInfo == NULL && relation->rd_rel->relispartition)
+	if (info->ri_RootResultRelInfo == nullptr && relation->rd_rel->relispartition)
 		ExecPartitionCheck(info, given, bulk->estate, true);
 	return given;
 }
@@ -215,9 +215,9 @@ bx_bulk_add(BxBulk *bulk, BxBulkTable *table, TupleTableSlot *slot, int row)
 	if (needs_checking(table->info, slot))
 		slot = check_row(bulk, table, slot);
 	bulk->rows[place] =
-		(BxBulkRow){bx_tuples_form(&bulk->tuples, table->info->ri_RelationDesc->rd_att,
-								   slot->tts_values, slot->tts_isnull),
-					table, row, -1};
+		(BxBulkRow) {bx_tuples_form(&bulk->tuples, table->info->ri_RelationDesc->rd_att,
+									slot->tts_values, slot->tts_isnull),
+					 table, row, -1};
 	if (table->first < 0)
 	{
 		table->first = place;
@@ -263,7 +263,7 @@ store_table(BxBulk *bulk, BxBulkTable *table)
 	for (int i = table->first; i >= 0; i = bulk->rows[i].next)
 		bulk->rows[i].tuple->t_self = bulk->slots[count++]->tts_tid;
 	table->first = -1;
-	if (bulk->ring != NULL && bulk->partitions != NULL)
+	if (bulk->ring != nullptr && bulk->partitions != nullptr)
 		ReleaseBulkInsertStatePin(bulk->ring);
 }
 
@@ -273,7 +273,7 @@ make_room(BxBulk *bulk)
 {
 	double row_bytes = (double) bulk->tuples.bytes / bulk->count - HEAPTUPLESIZE;
 
-	if (bulk->partitions == NULL && row_bytes < TOAST_TUPLE_THRESHOLD / 2.0 &&
+	if (bulk->partitions == nullptr && row_bytes < TOAST_TUPLE_THRESHOLD / 2.0 &&
 		bulk->count > RING_ROWS)
 		bx_extend_for(bulk->recent->info->ri_RelationDesc, row_bytes * bulk->expected);
 	bulk->expected -= bulk->count;
@@ -307,7 +307,7 @@ bx_bulk_next(BxBulk *bulk)
 		return &bulk->rows[bulk->finished++];
 	bulk->count = bulk->finished = 0;
 	bx_tuples_reset(&bulk->tuples);
-	return NULL;
+	return nullptr;
 }
 
 /* Only a later command can see a tuple, and so delete it. */
@@ -326,7 +326,7 @@ bx_bulk_finish(BxBulk *bulk, const BxBulkRow *row)
 	List *recheck = NIL;
 	bool conflict = false;
 
-	if (info->ri_NumIndices > 0 || info->ri_TrigDesc != NULL)
+	if (info->ri_NumIndices > 0 || info->ri_TrigDesc != nullptr)
 	{
 		CHECK_FOR_INTERRUPTS();
 		reset_row_memory(bulk->estate);
@@ -336,8 +336,8 @@ bx_bulk_finish(BxBulk *bulk, const BxBulkRow *row)
 											 &conflict);
 		if (conflict)
 			take_back(bulk, row);
-		else if (info->ri_TrigDesc != NULL)
-			ExecARInsertTriggers(bulk->estate, info, table->stored, recheck, NULL);
+		else if (info->ri_TrigDesc != nullptr)
+			ExecARInsertTriggers(bulk->estate, info, table->stored, recheck, nullptr);
 		list_free(recheck);
 	}
 	bulk->estate->es_processed += !conflict;
@@ -351,15 +351,15 @@ bx_bulk_as_given(BxBulk *bulk, const BxBulkRow *row)
 	TupleConversionMap *map = ExecGetChildToRootMap(table->info);
 	TupleDesc desc = RelationGetDescr(bulk->modify->resultRelInfo->ri_RelationDesc);
 
-	if (bulk->root == NULL)
+	if (bulk->root == nullptr)
 		bulk->root = ExecInitExtraTupleSlot(bulk->estate, desc, &TTSOpsVirtual);
-	return map != NULL ? execute_attr_map_slot(map->attrMap, table->stored, bulk->root)
-					   : ExecCopySlot(bulk->root, table->stored);
+	return map != nullptr ? execute_attr_map_slot(map->attrMap, table->stored, bulk->root)
+						  : ExecCopySlot(bulk->root, table->stored);
 }
 
 void
 bx_bulk_end(BxBulk *bulk)
 {
-	if (bulk->ring != NULL)
+	if (bulk->ring != nullptr)
 		FreeBulkInsertState(bulk->ring);
 }

@@ -10,7 +10,7 @@
 
 #include "nodes/execnodes.h"
 
-#define BX_BULK_ROWS 4096
+constexpr int BX_BULK_ROWS = 4096;
 
 /* A table or a partition. */
 typedef struct BxBulkTable

@@ -31,7 +31,7 @@ describe(Relation index, IndexInfo *info, TupleTableSlot *slot, EState *estate)
 		ERRCODE_UNIQUE_VIOLATION,
 		psprintf(SERVER_TEXT("duplicate key value violates unique constraint \"%s\""),
 				 RelationGetRelationName(index)),
-		key != NULL ? psprintf(SERVER_TEXT("Key %s already exists."), key) : NULL, NULL);
+		key != nullptr ? psprintf(SERVER_TEXT("Key %s already exists."), key) : nullptr, nullptr);
 }
 
 /* Waits for any other transaction that is writing the same key. */
@@ -48,25 +48,25 @@ ErrorData *
 bx_duplicate_find(ResultRelInfo *table, TupleTableSlot *slot, EState *estate)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	ErrorData *error = NULL;
+	ErrorData *error = nullptr;
 
 	/* An insert reports the first index that objects. */
 	for (int i = 0; i < table->ri_NumIndices; i++)
 	{
 		Relation index = table->ri_IndexRelationDescs[i];
 		IndexInfo *info = table->ri_IndexRelationInfo[i];
-		bool exclusion = info->ii_ExclusionOps != NULL;
+		bool exclusion = info->ii_ExclusionOps != nullptr;
 
 		if ((!info->ii_Unique && !exclusion) || !info->ii_ReadyForInserts ||
 			!index->rd_index->indimmediate)
 			continue;
 		MemoryContextSwitchTo(estate->es_query_cxt);
-		if (!exclusion && info->ii_UniqueOps == NULL)
+		if (!exclusion && info->ii_UniqueOps == nullptr)
 			BuildSpeculativeIndexInfo(index, info);
 		MemoryContextSwitchTo(GetPerTupleMemoryContext(estate));
 		if (conflicts(table, index, slot, estate))
 		{
-			error = exclusion ? NULL : describe(index, info, slot, estate);
+			error = exclusion ? nullptr : describe(index, info, slot, estate);
 			break;
 		}
 	}

@@ -23,8 +23,8 @@
 
 #if !BX_SERVER_EXTENDS_IN_BULK && defined(FALLOC_FL_KEEP_SIZE)
 
-#define FEWEST_PAGES 32
-#define MOST_PAGES 512
+constexpr int FEWEST_PAGES = 32;
+constexpr int MOST_PAGES = 512;
 
 /* Reserves the disk space, so that writing the pages cannot fail for lack of it. */
 static bool
@@ -54,7 +54,7 @@ static void
 add_pages(Relation relation, BlockNumber count)
 {
 	BlockNumber first = smgrnblocks(RelationGetSmgr(relation), MAIN_FORKNUM);
-	PGAlignedBlock zeroes = {0};
+	PGAlignedBlock zeroes = {};
 
 	count = Min(count, RELSEG_SIZE - first % RELSEG_SIZE);
 	if (first > MaxBlockNumber - count || !allocate(RelationGetSmgr(relation), first, count))

@@ -22,12 +22,12 @@
 #include "query/insert/probe.h"
 
 /* A conflict adds to the doubt and any other row takes 1 off, so it grows above one in nine. */
-#define CONFLICT_DOUBT 8
-#define MAX_DOUBT 256
-#define WARY_DOUBT 32
+constexpr int CONFLICT_DOUBT = 8;
+constexpr int MAX_DOUBT = 256;
+constexpr int WARY_DOUBT = 32;
 
 /* After this many probes in vain, only one row in so many is probed. */
-#define MAX_MISSES 16
+constexpr int MAX_MISSES = 16;
 
 typedef struct FeedState
 {
@@ -94,7 +94,7 @@ hand_on(FeedState *state, TupleTableSlot *slot, int row)
 	}
 	state->handed = row;
 	state->stores = count_stores(state);
-	if (state->modify->ps.instrument != NULL)
+	if (state->modify->ps.instrument != nullptr)
 		state->clashes = state->modify->ps.instrument->ntuples2;
 	bx_current_item = bx_items_origin(state->feed->rows, row);
 	return slot;
@@ -107,7 +107,7 @@ see_outcome(FeedState *state)
 
 	if (count_stores(state) > state->stores)
 		note_stored(state, state->handed);
-	note_conflict(state, counts != NULL && counts->ntuples2 > state->clashes);
+	note_conflict(state, counts != nullptr && counts->ntuples2 > state->clashes);
 	state->handed = -1;
 }
 
@@ -121,7 +121,7 @@ reject_duplicate(FeedState *state, BxBulkTable *table, TupleTableSlot *slot, int
 	if (feed->on_conflict != BX_CONFLICT_ERROR)
 		return false;
 	error = bx_duplicate_find(table->info, slot, state->node.state);
-	if (error == NULL || !feed->reject(feed->rows, row, error))
+	if (error == nullptr || !feed->reject(feed->rows, row, error))
 		return false;
 	note_conflict(state, true);
 	return true;
@@ -134,7 +134,7 @@ drain(FeedState *state)
 	BxCaution *caution = state->feed->caution;
 	const BxBulkRow *next;
 
-	while ((next = bx_bulk_next(state->bulk)) != NULL)
+	while ((next = bx_bulk_next(state->bulk)) != nullptr)
 	{
 		bx_current_item = bx_items_origin(state->feed->rows, next->row);
 		if (bx_bulk_finish(state->bulk, next))
@@ -148,13 +148,13 @@ drain(FeedState *state)
 	caution->group_rows = caution->doubt > WARY_DOUBT ? BX_CAUTION_AT_FIRST.group_rows
 													  : Min(caution->group_rows * 2, BX_BULK_ROWS);
 	state->draining = false;
-	return NULL;
+	return nullptr;
 }
 
 static void
 store_group(FeedState *state)
 {
-	if (state->bulk == NULL)
+	if (state->bulk == nullptr)
 		return;
 	bx_current_item = -1;
 	state->draining = bx_bulk_store(state->bulk);
@@ -171,14 +171,14 @@ fill(FeedState *state)
 	for (;;)
 	{
 		TupleTableSlot *slot = ExecProcNode(state->source);
-		BxBulkTable *table = NULL;
+		BxBulkTable *table = nullptr;
 
 		state->ended = TupIsNull(slot);
 		if (state->ended)
 			break;
-		if (state->bulk != NULL)
+		if (state->bulk != nullptr)
 			table = bx_bulk_route(state->bulk, slot);
-		if (table == NULL || wary ||
+		if (table == nullptr || wary ||
 			(state->feed->on_conflict != BX_CONFLICT_ERROR && !table->on_trial))
 		{
 			state->waiting = slot;
@@ -199,7 +199,7 @@ pass_over(FeedState *state, BxBulkTable *table, TupleTableSlot *slot, int row)
 
 	if (caution->misses >= MAX_MISSES && row % MAX_MISSES != 0)
 		return false;
-	if (table->probe == NULL)
+	if (table->probe == nullptr)
 	{
 		table->probe = bx_probe_begin(state->modify, table->info);
 		state->probes = lappend(state->probes, table->probe);
@@ -223,13 +223,13 @@ release_waiting(FeedState *state)
 	BxBulkTable *table = state->waiting_table;
 	int row = state->scan->row;
 
-	state->waiting = NULL;
+	state->waiting = nullptr;
 	bx_current_item = bx_items_origin(state->feed->rows, row);
-	if (table != NULL &&
+	if (table != nullptr &&
 		(state->feed->on_conflict == BX_CONFLICT_ERROR
 			 ? reject_duplicate(state, table, bx_bulk_check(state->bulk, table, slot), row)
 			 : pass_over(state, table, slot, row)))
-		return NULL;
+		return nullptr;
 	return hand_on(state, slot, row);
 }
 
@@ -240,7 +240,7 @@ step_aside(FeedState *state)
 
 	foreach(cell, state->probes)
 		bx_probe_end(lfirst(cell));
-	if (state->bulk != NULL)
+	if (state->bulk != nullptr)
 		bx_bulk_end(state->bulk);
 	outerPlanState(state->modify) = state->source;
 	bx_current_item = -1;
@@ -250,16 +250,16 @@ static TupleTableSlot *
 feed_next(PlanState *node)
 {
 	FeedState *state = (FeedState *) node;
-	TupleTableSlot *slot = NULL;
+	TupleTableSlot *slot = nullptr;
 
 	if (state->handed >= 0)
 		see_outcome(state);
-	while (slot == NULL)
+	while (slot == nullptr)
 	{
 		CHECK_FOR_INTERRUPTS();
 		if (state->draining)
 			slot = drain(state);
-		else if (state->waiting != NULL)
+		else if (state->waiting != nullptr)
 			slot = release_waiting(state);
 		else if (!state->ended)
 			fill(state);
@@ -291,18 +291,18 @@ bx_feed_attach(QueryDesc *desc, BxScan *scan, void *arg)
 		return;
 	caller = MemoryContextSwitchTo(desc->estate->es_query_cxt);
 	state = palloc(sizeof(FeedState));
-	*state = (FeedState){
+	*state = (FeedState) {
 		.feed = feed,
 		.scan = scan,
 		.modify = modify,
 		.source = outerPlanState(modify),
-		.conflicts = feed->on_conflict != BX_CONFLICT_ERROR || feed->reject != NULL,
+		.conflicts = feed->on_conflict != BX_CONFLICT_ERROR || feed->reject != nullptr,
 		.handed = -1,
 	};
-	state->bulk = bx_bulk_begin(modify, feed->rows->count, feed->reject != NULL);
+	state->bulk = bx_bulk_begin(modify, feed->rows->count, feed->reject != nullptr);
 
 	/* To anything that walks the tree meanwhile, it is a Result over the real node. */
-	state->node = (PlanState){
+	state->node = (PlanState) {
 		.type = T_ResultState,
 		.plan = (Plan *) makeNode(Result),
 		.state = desc->estate,
@@ -310,7 +310,7 @@ bx_feed_attach(QueryDesc *desc, BxScan *scan, void *arg)
 		.lefttree = state->source,
 	};
 	outerPlanState(modify) = &state->node;
-	if (feed->on_conflict != BX_CONFLICT_ERROR && modify->ps.instrument == NULL)
+	if (feed->on_conflict != BX_CONFLICT_ERROR && modify->ps.instrument == nullptr)
 		modify->ps.instrument = InstrAlloc(1, 0, false);
 	feed->attached = true;
 	MemoryContextSwitchTo(caller);

@@ -16,7 +16,7 @@ typedef struct BxCaution
 	int misses; /* probes that found nothing to pass over */
 } BxCaution;
 
-#define BX_CAUTION_AT_FIRST ((BxCaution){48, 16, 0})
+#define BX_CAUTION_AT_FIRST ((BxCaution) {48, 16, 0})
 
 typedef struct BxFeed
 {

@@ -69,21 +69,21 @@ run_remotely(BxInsert *insert, const BxItems *rows)
 {
 	int count = 0;
 
-	if (insert->remote == NULL)
+	if (insert->remote == nullptr)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(insert->context);
 
 		insert->remote = bx_query_prepare(insert->statement.remote_sql, &insert->env);
 		MemoryContextSwitchTo(caller);
 	}
-	bx_query_each(insert->remote, &(BxQueryInput){.items = rows}, count_row, &count);
+	bx_query_each(insert->remote, &(BxQueryInput) {.items = rows}, count_row, &count);
 	return insert->on_conflict == BX_CONFLICT_UPDATE ? rows->count : count;
 }
 
 static int
 run_plainly(BxInsert *insert, const BxItems *rows)
 {
-	return (int) bx_query_run(insert->query, &(BxQueryInput){.items = rows}, NULL);
+	return (int) bx_query_run(insert->query, &(BxQueryInput) {.items = rows}, nullptr);
 }
 
 typedef int (*Runner)(BxInsert *insert, const BxItems *rows);
@@ -123,16 +123,16 @@ bx_insert_run(BxInsert *insert, const BxItems *rows, bool *stored, BxInsertRejec
 	BxShape shape = BX_SHAPE_LOCAL;
 	uint64 count;
 
-	if (stored != NULL || insert->on_conflict != BX_CONFLICT_ERROR || insert->needs_codes)
+	if (stored != nullptr || insert->on_conflict != BX_CONFLICT_ERROR || insert->needs_codes)
 		shape = bx_query_shape(insert->query, &input);
 
 	/* Citus sends a plain INSERT to its nodes by COPY, whose errors lose their SQLSTATE. */
 	if (shape == BX_SHAPE_REMOTE &&
 		(insert->on_conflict == BX_CONFLICT_UPDATE ||
-		 (insert->on_conflict == BX_CONFLICT_ERROR && insert->needs_codes && stored == NULL &&
+		 (insert->on_conflict == BX_CONFLICT_ERROR && insert->needs_codes && stored == nullptr &&
 		  get_rel_relkind(insert->relid) == RELKIND_RELATION)))
 	{
-		if (stored != NULL)
+		if (stored != nullptr)
 			memset(stored, true, rows->count);
 		return run_remotely(insert, rows);
 	}
@@ -142,17 +142,17 @@ bx_insert_run(BxInsert *insert, const BxItems *rows, bool *stored, BxInsertRejec
 		Runner run =
 			get_rel_relkind(insert->relid) == RELKIND_FOREIGN_TABLE ? run_plainly : run_remotely;
 
-		return stored != NULL ? run_singly(insert, run, rows, stored) : run(insert, rows);
+		return stored != nullptr ? run_singly(insert, run, rows, stored) : run(insert, rows);
 	}
-	if (shape == BX_SHAPE_RULES && stored != NULL)
+	if (shape == BX_SHAPE_RULES && stored != nullptr)
 		return run_singly(insert, run_plainly, rows, stored);
 
-	feed.stored = stored != NULL ? memset(stored, false, rows->count) : palloc0(rows->count);
+	feed.stored = stored != nullptr ? memset(stored, false, rows->count) : palloc0(rows->count);
 	count = bx_query_steer(insert->query, &input, None_Receiver, bx_feed_attach, &feed);
 	if (feed.attached)
 		return feed.count;
 
-	if (stored != NULL && count > 0 && count < (uint64) rows->count)
+	if (stored != nullptr && count > 0 && count < (uint64) rows->count)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("\"%s\" stored only " UINT64_FORMAT " of %d rows, and does not say which",
 					   get_rel_name(insert->relid), count, rows->count),
@@ -167,5 +167,5 @@ bx_insert_run_statement(BxQuery *query, const BxItems *rows)
 	BxCaution caution = BX_CAUTION_AT_FIRST;
 	BxFeed feed = {.rows = rows, .caution = &caution, .stored = palloc0(rows->count)};
 
-	bx_query_steer(query, &(BxQueryInput){.items = rows}, None_Receiver, bx_feed_attach, &feed);
+	bx_query_steer(query, &(BxQueryInput) {.items = rows}, None_Receiver, bx_feed_attach, &feed);
 }

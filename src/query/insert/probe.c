@@ -33,7 +33,7 @@ struct BxProbe
 static bool
 is_fit(const ResultRelInfo *table, Relation index, const IndexInfo *info)
 {
-	return info->ii_UniqueProcs != NULL && info->ii_Predicate == NIL &&
+	return info->ii_UniqueProcs != nullptr && info->ii_Predicate == NIL &&
 		   index->rd_rel->relam == BTREE_AM_OID && index->rd_index->indisvalid &&
 		   index->rd_index->indimmediate &&
 		   (table->ri_onConflictArbiterIndexes == NIL ||
@@ -48,7 +48,7 @@ bx_probe_begin(ModifyTableState *modify, ResultRelInfo *table)
 	probe->modify = modify;
 	probe->table = table;
 	InitDirtySnapshot(probe->snapshot);
-	for (int i = 0; i < table->ri_NumIndices && probe->scan == NULL; i++)
+	for (int i = 0; i < table->ri_NumIndices && probe->scan == nullptr; i++)
 	{
 		Relation index = table->ri_IndexRelationDescs[i];
 		IndexInfo *info = table->ri_IndexRelationInfo[i];
@@ -84,7 +84,7 @@ find_existing(BxProbe *probe, TupleTableSlot *slot)
 			return false;
 		probe->keys[key].sk_argument = values[key];
 	}
-	index_rescan(probe->scan, probe->keys, probe->info->ii_NumIndexKeyAttrs, NULL, 0);
+	index_rescan(probe->scan, probe->keys, probe->info->ii_NumIndexKeyAttrs, nullptr, 0);
 	return index_getnext_slot(probe->scan, ForwardScanDirection, probe->existing) &&
 		   !TransactionIdIsValid(probe->snapshot.xmin) &&
 		   !TransactionIdIsValid(probe->snapshot.xmax);
@@ -108,7 +108,7 @@ bx_probe_is_redundant(BxProbe *probe, TupleTableSlot *slot)
 {
 	bool redundant;
 
-	if (probe->scan == NULL)
+	if (probe->scan == nullptr)
 		return false;
 	redundant = find_existing(probe, slot) && !would_change(probe, slot);
 	ExecClearTuple(probe->existing);
@@ -118,6 +118,6 @@ bx_probe_is_redundant(BxProbe *probe, TupleTableSlot *slot)
 void
 bx_probe_end(BxProbe *probe)
 {
-	if (probe->scan != NULL)
+	if (probe->scan != nullptr)
 		index_endscan(probe->scan);
 }

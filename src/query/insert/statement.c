@@ -46,13 +46,13 @@ append_listed(StringInfo list, const char *separator, const char *text)
 static Bitmapset *
 supplied_key(const Target *target, Form_pg_index index)
 {
-	Bitmapset *columns = NULL;
+	Bitmapset *columns = nullptr;
 
 	if (!index->indisunique || !index->indisvalid || !index->indimmediate)
-		return NULL;
+		return nullptr;
 	for (int i = 0; i < index->indnkeyatts; i++)
 		columns = bms_add_member(columns, index->indkey.values[i]);
-	return bms_is_subset(columns, target->supplied) ? columns : NULL;
+	return bms_is_subset(columns, target->supplied) ? columns : nullptr;
 }
 
 /* The primary key, or else the only unique key, of which the items have all columns. */
@@ -69,15 +69,15 @@ choose_key(Target *target)
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
 		Bitmapset *columns = supplied_key(target, index->rd_index);
 
-		if (columns != NULL && !primary && RelationGetIndexPredicate(index) == NIL)
+		if (columns != nullptr && !primary && RelationGetIndexPredicate(index) == NIL)
 		{
-			several |= target->keyed != NULL && !bms_equal(target->keyed, columns);
+			several |= target->keyed != nullptr && !bms_equal(target->keyed, columns);
 			primary = index->rd_index->indisprimary;
 			target->keyed = columns;
 		}
 		index_close(index, AccessShareLock);
 	}
-	if (target->keyed == NULL || (several && !primary))
+	if (target->keyed == nullptr || (several && !primary))
 		ereport(ERROR, errcode(ERRCODE_INVALID_COLUMN_REFERENCE),
 				errmsg("cannot tell which row of \"%s\" an item should update",
 					   RelationGetRelationName(target->relation)),
@@ -175,14 +175,14 @@ conflict_clause(Target *target)
 
 	if (target->spec->on_conflict == BX_CONFLICT_ERROR)
 		return "";
-	if (target->spec->conflict_key != NULL)
+	if (target->spec->conflict_key != nullptr)
 		read_key(target);
 	else if (target->spec->on_conflict == BX_CONFLICT_UPDATE)
 		choose_key(target);
 
 	initStringInfo(&sql);
 	appendStringInfoString(&sql, " ON CONFLICT");
-	if (target->key != NULL)
+	if (target->key != nullptr)
 		appendStringInfo(&sql, " (%s)", target->key);
 	if (target->spec->on_conflict == BX_CONFLICT_UPDATE)
 		append_update(&sql, target);
@@ -195,7 +195,7 @@ BxStatement
 bx_statement_build(const BxInsertSpec *spec, TupleDesc items)
 {
 	Target target = {relation_open(spec->relid, AccessShareLock), spec, items};
-	BxStatement statement = {0};
+	BxStatement statement = {};
 	StringInfoData columns;
 	StringInfoData values;
 	char *into;
@@ -244,12 +244,13 @@ bx_statement_check_key(Query *query)
 	char kind = rt_fetch(query->resultRelation, query->rtable)->relkind;
 	PlannerInfo *root;
 
-	if (query->onConflict == NULL || query->onConflict->arbiterElems == NIL || kind == RELKIND_VIEW)
+	if (query->onConflict == nullptr || query->onConflict->arbiterElems == NIL ||
+		kind == RELKIND_VIEW)
 		return query;
 	root = makeNode(PlannerInfo);
 	root->parse = copyObject(query);
 	root->parse->onConflict->arbiterElems =
-		(List *) eval_const_expressions(NULL, (Node *) root->parse->onConflict->arbiterElems);
+		(List *) eval_const_expressions(nullptr, (Node *) root->parse->onConflict->arbiterElems);
 	infer_arbiter_indexes(root);
 	return query;
 }
