@@ -5,9 +5,9 @@ PGFILEDESC = "batchx - restartable batch jobs"
 PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs 2>/dev/null)
 
-# Each server, compiler and set of flags has its own objects, so they never get mixed.
+# Each server and set of flags has its own objects, so they never get mixed.
 BUILD := .build/$(firstword $(shell \
-	{ $(PG_CONFIG) --version --pgxs; gcc -dumpversion; echo '$(CC) $(COPT)'; } 2>/dev/null | cksum))
+	{ $(PG_CONFIG) --version --pgxs; echo '$(COPT)'; } 2>/dev/null | cksum))
 
 MODULE_big = batchx
 SOURCES := $(filter-out src/console/%,$(wildcard src/*.c src/*/*.c src/*/*/*.c))
@@ -39,11 +39,12 @@ all install installcheck:
 	$(error PostgreSQL's server headers were not found.  Run "make setup", or set PG_CONFIG)
 endif
 
-compiler:
+$(BUILD)/compiler-checked:
 	@test "$$($(CC) -dumpversion | cut -d. -f1)" -ge 16 || \
 		{ echo 'batchx needs GCC 16 or later, which "$(CC)" is not.  Name one with CC=' >&2; exit 1; }
+	@mkdir -p $(@D) && touch $@
 
-$(BUILD)/%.o: %.c batchx.control | compiler
+$(BUILD)/%.o: %.c batchx.control | $(BUILD)/compiler-checked
 	@mkdir -p $(@D)
 	$(COMPILE.c) -MMD -MP -o $@ $<
 
@@ -56,7 +57,7 @@ $(shlib): .build/linked
 $(DATA_built): $(sort $(wildcard sql/install/*.sql)) sql/install
 	cat $(filter %.sql,$^) > $@
 
-.PHONY: compiler FORCE
+.PHONY: FORCE
 FORCE:
 
 -include $(OBJS:.o=.d)

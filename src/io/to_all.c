@@ -5,7 +5,8 @@
  * A row counts as written if any writer stored it.  An item of which a writer
  * dropped a row is kept from later ones that change the source, and from a
  * batch_delete wherever that stands, so a move never deletes what it did not store.
- * Beside a batch_delete with no condition, a row that no other is to store counts as dropped.
+ * Beside a batch_delete with no condition, a row counts as dropped if no other is to store it
+ * or, where none stores, to update it.
  */
 #include "postgres.h"
 

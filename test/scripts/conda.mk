@@ -3,6 +3,9 @@
 
 ifeq ($(shell command -v $(firstword $(CC))),)
 CC = gcc
+endif
+
+ifneq ($(wildcard $(bindir)/../conda-meta),)
 override CPPFLAGS += -idirafter $(BUILD)/include
 
 $(OBJS): | $(BUILD)/include/xlocale.h
