@@ -25,8 +25,7 @@ call(const char *name, int fd)
 	int fails;
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	fails =
-		readlink(path, target, sizeof(target) - 1) > 0 && strstr(target, "/.batchx-");
+	fails = readlink(path, target, sizeof(target) - 1) > 0 && strstr(target, "/.batchx-");
 	snprintf(path, sizeof(path), "%s/%s", getenv("FAILING"), name);
 	fails = fails && access(path, F_OK) == 0;
 
