@@ -38,7 +38,6 @@ jobs:
       matrix:
         target: [lint, distcheck, fuzz FUZZ_SECONDS=20, soak SHORT=1]
     steps:
-      - run: apt-get update
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory '*'
       - run: test/scripts/setup build fuzz
